@@ -1,0 +1,1 @@
+"""Meshes, grids, surfaces, fibres, projection, registration and idealised hearts."""

@@ -1,0 +1,1 @@
+"""Polynomial surrogates and samplers. Nothing here knows of hearts."""
