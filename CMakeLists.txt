@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.20...4.1)
+project(cardiobayes LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED)
+
+# Under build isolation only the package's metadata knows where Eigen's headers are.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "from importlib.metadata import distribution as d; print(d('cmeel-eigen').locate_file('cmeel.prefix'))"
+  OUTPUT_VARIABLE eigen_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE HINTS "${eigen_prefix}")
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(all_levels baseline v3 v4)
+else()
+  set(all_levels baseline)
+endif()
+set(CARDIOBAYES_LEVELS "${all_levels}" CACHE STRING "Instruction-set levels to build")
+option(CARDIOBAYES_WERROR "Treat warnings as errors" OFF)
+
+file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+
+# One module per level. Linked together they would share inline functions, and the baseline
+# path could end up in a copy that was compiled for AVX-512.
+foreach(level IN LISTS CARDIOBAYES_LEVELS)
+  set(module _core_${level})
+  pybind11_add_module(${module} NO_EXTRAS ${sources})
+  target_include_directories(${module} PRIVATE cpp)
+  target_link_libraries(${module} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+  target_compile_definitions(${module} PRIVATE EIGEN_DONT_PARALLELIZE CARDIOBAYES_MODULE=${module})
+  target_compile_options(${module} PRIVATE -Wall -Wextra -fno-math-errno -fno-trapping-math)
+  if(NOT level STREQUAL "baseline")
+    target_compile_options(${module} PRIVATE -march=x86-64-${level})
+  endif()
+  if(level STREQUAL "v4" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC 12 warns of the deliberately undefined operands inside its own AVX-512 intrinsics.
+    target_compile_options(${module} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized)
+  endif()
+  if(CARDIOBAYES_WERROR)
+    target_compile_options(${module} PRIVATE -Werror)
+  endif()
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    target_link_options(${module} PRIVATE
+                        "-Wl,--version-script=${PROJECT_SOURCE_DIR}/cpp/bindings/exports.map")
+  endif()
+  install(TARGETS ${module} DESTINATION cardiobayes)
+endforeach()
