@@ -1,0 +1,27 @@
+"""Arithmetic on lines, triangles and tetrahedra that several algorithms share."""
+
+import numpy as np
+
+from .._checks import Floats, Ints
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors along the last axis scaled to length one; zero vectors stay zero."""
+    length = np.sqrt(np.einsum("...x,...x->...", vectors, vectors))
+    return vectors / np.where(length > 0, length, 1.0)[..., None]
+
+
+def edge_keys(first: Ints, second: Ints) -> Ints:
+    """One sortable number per edge, the same in either direction."""
+    return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+
+
+def edge_ends(keys: Ints) -> tuple[Ints, Ints]:
+    """The lower and the higher node of each of `edge_keys`."""
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def signed_volumes(points: Floats, tetrahedra: Ints) -> Floats:
+    origin = points[tetrahedra[:, 0]]
+    a, b, c = (points[tetrahedra[:, k]] - origin for k in (1, 2, 3))
+    return np.einsum("nx,nx->n", np.cross(a, b), c) / 6
