@@ -1,8 +1,21 @@
 """Arithmetic on lines, triangles and tetrahedra that several algorithms share."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .. import _checks
 from .._checks import Floats, Ints
+from ..errors import InputError
+
+
+def checked_triangles(name: str, triangles: ArrayLike, nodes: int) -> Ints:
+    """A user's surface as (n, 3) node numbers, with at least one triangle."""
+    array = _checks.indices(name, triangles, nodes)
+    if not array.size:
+        raise InputError(f"{name} has no triangles; check the labels that select it")
+    if array.shape[1:] != (3,):
+        raise InputError(f"{name} has shape {array.shape}; give triangles as (n, 3) node numbers")
+    return array
 
 
 def unit(vectors: Floats) -> Floats:
