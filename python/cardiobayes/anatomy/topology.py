@@ -80,6 +80,19 @@ def rim_sides(triangles: Ints, twin: Ints) -> tuple[Ints, Ints]:
     return sides, leaving[end[sides]]
 
 
+def openings(points: Floats, triangles: Ints) -> tuple[Floats, Floats]:
+    """The vector area and the centre of each rim. Triangles must be oriented alike."""
+    twin = twins(triangles)
+    points, triangles = separate_fans(points, triangles, twin)
+    sides, after = rim_sides(triangles, twin)
+    loop = connected(len(sides), np.arange(len(sides)), after)
+    a, b = (points[ends[sides]] for ends in side_ends(triangles))
+    length = np.linalg.norm(b - a, axis=1, keepdims=True) + 1e-300
+    terms = np.hstack([np.cross(a, b) / 2, length * (a + b) / 2, length])
+    sums = np.column_stack([np.bincount(loop, term) for term in terms.T]).astype(float)
+    return sums[:, :3], sums[:, 3:6] / sums[:, 6:]
+
+
 def fill_holes(
     points: Floats, triangles: Ints, twin: Ints, largest: float
 ) -> tuple[Floats, Ints, Ints]:
