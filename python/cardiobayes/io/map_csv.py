@@ -1,0 +1,38 @@
+"""Maps as delimited text: CSV, TSV and their regional forms."""
+
+import csv
+import os
+import re
+from pathlib import Path
+
+from ..errors import InputError
+from ..mapping.lat_map import LatMap
+from .delimited import HEADER_ROWS, find_table
+from .map_records import MapOptions, MapSource
+from .map_table import FORMULA, is_header, no_header_error, table_sources
+
+
+def sources(text: str, options: MapOptions) -> list[MapSource]:
+    table = find_table(text, is_header)
+    if table is None:
+        lines = text[:100_000].replace("\0", "").splitlines()[:HEADER_ROWS]
+        raise no_header_error([re.split("[\t;,|]", line) for line in lines])
+    return table_sources(table, options, "table")
+
+
+def write_map(path: str | os.PathLike[str], lat_map: LatMap) -> None:
+    """Write a map as CSV, in mm and ms, with every digit needed to read it back exactly."""
+    columns = dict(zip("xyz", lat_map.positions.T.tolist(), strict=True))
+    columns["lat"] = lat_map.lat.tolist()
+    if (lat_map.surface != "").any():
+        names = lat_map.surface.tolist()
+        columns["surface"] = [f"'{name}" if FORMULA.match(name) else name for name in names]
+    if lat_map.sd is not None:
+        columns["sd"] = lat_map.sd.tolist()
+    try:
+        with Path(path).open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(columns)
+            writer.writerows(zip(*columns.values(), strict=True))
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from None

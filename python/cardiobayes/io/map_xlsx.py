@@ -1,0 +1,54 @@
+"""Maps in the sheets of an Excel workbook."""
+
+import warnings
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from .delimited import HEADER_ROWS, MAX_ROWS, Row, Table, check_rows
+from .export_files import MAX_FILE_BYTES, check_size, checked_zip
+from .map_records import MapOptions, MapSource
+from .map_table import MAX_COLUMNS, is_header, no_header_error, table_sources
+
+
+def sources(path: Path, options: MapOptions) -> list[MapSource]:
+    """The maps of every sheet that has the columns for one."""
+    import openpyxl
+
+    with checked_zip(path) as archive:
+        check_size("it", sum(member.file_size for member in archive.infolist()), MAX_FILE_BYTES)
+    found: list[MapSource] = []
+    other_rows: list[Row] = []
+    try:
+        with path.open("rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of styles and extensions that it does not keep
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                if table := _table(sheet, other_rows):
+                    found += table_sources(table, options, "xlsx", sheet.title)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its parsers raise
+        raise InputError(f"the workbook is damaged ({error}); save it again") from None
+    if not found:
+        raise no_header_error(other_rows)
+    return found
+
+
+def _table(sheet: Any, other_rows: list[Row]) -> Table | None:
+    sheet.reset_dimensions()  # some writers declare a wrong size, which would cut rows off
+    rows = ([_text(value) for value in row[:MAX_COLUMNS]] for row in sheet.values)
+    for header in islice(rows, HEADER_ROWS):
+        if is_header(header):
+            body: list[Row] = [row[: len(header)] for row in islice(rows, MAX_ROWS + 1)]
+            check_rows(len(body))
+            return Table(header, body)
+        other_rows.append(header)
+    return None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        # The exponent keeps a true number from being read as a group of thousands.
+        return f"{value:.16e}"
+    return "" if value is None else str(value)
