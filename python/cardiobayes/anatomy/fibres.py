@@ -33,7 +33,7 @@ def cell_fibres(mesh: Mesh, fibres: str | ArrayLike, bath: ArrayLike | None = No
         if block.shape[1] == 2:
             result[rows], known = _unit(mesh.points[block[:, 1]] - mesh.points[block[:, 0]])
         else:
-            known = usable[rows] if on_cells else usable[block].all(axis=1)
+            known = usable[rows] if on_cells else np.all(usable[block], axis=1)
             missing = np.flatnonzero(~known & ~exempt[rows])
             if len(missing):
                 corners = block[missing[0]]

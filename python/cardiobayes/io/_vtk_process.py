@@ -18,19 +18,19 @@ READERS = {
     "StructuredGrid": ("vtkIOXML", "vtkXMLStructuredGridReader"),
     "RectilinearGrid": ("vtkIOXML", "vtkXMLRectilinearGridReader"),
     "ImageData": ("vtkIOXML", "vtkXMLImageDataReader"),
-    "stl": ("vtkIOGeometry", "vtkSTLReader"),
 }
 
 
-def _limit_resources(file_size: int) -> None:
+def _limit_resources(file_size: int, may_be_packed: bool) -> None:
     """Stop a reader that believes a huge declared size, or that loops at the end of a file."""
     with suppress(ImportError, ValueError, OSError):  # not on Windows, nor above a site's limits
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        seconds = 10 + file_size // 200_000
+        seconds = 2 + file_size // (100_000 if may_be_packed else 2_000_000)  # processor time
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-        memory = 2**30 + 1100 * file_size  # zlib packs at most 1,032 bytes into one
+        # zlib packs at most 1,032 bytes into one.
+        memory = 2**30 + (1100 if may_be_packed else 50) * file_size
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
 
 
@@ -48,7 +48,8 @@ def _read(kind: str, path: str) -> tuple[Any, str]:
             getattr(reader, f"ReadAll{role}On")()
         reader.ReadAllFieldsOn()
     reader.Update()
-    return reader.GetOutput(), complaints.GetOutput()
+    text = complaints.GetOutput()  # bytes if it quotes something that is not UTF-8
+    return reader.GetOutput(), text if isinstance(text, str) else text.decode("latin-1")
 
 
 def _contents(data: Any) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
@@ -106,8 +107,12 @@ def _buffer(array: Any) -> memoryview:
 
 def main(kind: str, path: str) -> None:
     sys.modules["numpy"] = None  # type: ignore[assignment]  # VTK then skips its NumPy sugar
-    _limit_resources(Path(path).stat().st_size)
-    data, complaints = _read(kind, path)
+    _limit_resources(Path(path).stat().st_size, may_be_packed=kind != "legacy")
+    try:
+        data, complaints = _read(kind, path)
+    except ImportError as error:
+        print(json.dumps({"import_error": str(error)}))
+        return
     header: dict[str, Any] = {"complaints": complaints}
     buffers = []
     if data is None or complaints:
@@ -117,7 +122,7 @@ def main(kind: str, path: str) -> None:
         buffers = [_buffer(array) for _, _, array in arrays]
         listed = zip(arrays, buffers, strict=True)
         header |= facts | {"arrays": [(r, n, b.format, b.shape) for (r, n, _), b in listed]}
-    sys.stdout.buffer.write(json.dumps(header, default=repr).encode() + b"\n")
+    sys.stdout.buffer.write(json.dumps(header).encode() + b"\n")
     for buffer in buffers:
         sys.stdout.buffer.write(buffer)
 

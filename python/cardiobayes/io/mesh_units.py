@@ -45,7 +45,7 @@ def likely_unit(size: float) -> str | None:
 
 
 def check_size(size: float, unit: str, stated: bool) -> None:
-    """Refuse a `size` that no heart has in `unit`, which the user `stated` or the format implies."""
+    """Refuse a `size` that no heart has in `unit`, whether `stated` or the format's own."""
     millimetres = size * MILLIMETRES[unit]
     if SMALLEST_HEART <= millimetres <= LARGEST_HEART:
         return

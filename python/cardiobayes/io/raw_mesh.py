@@ -1,6 +1,6 @@
 """A mesh as its file has it, and the rules that make a `Mesh` of it in every format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from .. import _checks
 from .._checks import Bools, Floats, Ints
 from ..anatomy.mesh import Mesh
+from ..anatomy.simplices import edge_keys
 from ..errors import InputError
-from . import simplices
+from . import cell_shapes
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -78,6 +79,36 @@ def polygons(sizes: Ints, nodes: Ints) -> list[Cells]:
     )
 
 
+def in_sequence(blocks: Iterable[tuple[str, Ints]]) -> list[Cells]:
+    """Blocks of (shape, nodes) whose cell data runs through them in order."""
+    cells, start = [], 0
+    for shape, nodes in blocks:
+        cells.append(Cells(shape, nodes, np.arange(start, start + len(nodes))))
+        start += len(nodes)
+    return cells
+
+
+def renumber(cells: list[Cells], labels: Ints) -> list[Cells]:
+    """Replace the `labels` by which a file calls its nodes with their rows, counted from 0."""
+    if not len(labels):
+        raise InputError("it holds no nodes; export the mesh again")
+    order = np.argsort(labels, kind="stable")
+    ranked = labels[order].astype(np.int64)
+    if (repeated := np.diff(ranked) == 0).any():
+        raise InputError(f"it lists node {ranked[repeated.argmax()]} twice; export the mesh again")
+    has_gaps = ranked[-1] - ranked[0] >= len(ranked)
+    renumbered = []
+    for shape, nodes, rows in cells:
+        ranks = np.searchsorted(ranked, nodes) if has_gaps else nodes - ranked[0]
+        if (unknown := ranked.take(ranks, mode="clip") != nodes).any():
+            raise InputError(
+                f"a cell uses node {nodes[unknown][0]}, which is not among its nodes "
+                f"{ranked[0]} to {ranked[-1]}; export the mesh again"
+            )
+        renumbered.append(Cells(shape, order[ranks], rows))
+    return renumbered
+
+
 def assemble(raw: RawMesh) -> Mesh:
     """Tetrahedra, then triangles, then lines, each in the file's order.
 
@@ -85,6 +116,8 @@ def assemble(raw: RawMesh) -> Mesh:
     in the file from which each cell came.
     """
     points = _checks.finite("points", raw.points, (None, 3))
+    if (absurd := np.abs(points) > 1e30).any():  # their products would overflow
+        raise InputError(f"{_checks.first_offender('points', points, absurd)}; correct that value")
     total = sum(len(cells.rows) for cells in raw.cells)
     for name, array in raw.cell_data.items():
         if len(array) != total:
@@ -95,7 +128,8 @@ def assemble(raw: RawMesh) -> Mesh:
     blocks = _simplices(raw, points)
     if not blocks:
         raise InputError(
-            f"it holds {len(points):,} points but no cells; give the mesh that joins them"
+            f"it holds {len(points):,} points but no cells; give the mesh that joins them, "
+            "or copy the file again if it is cut short"
         )
     if raw.edges_are_labels and 2 in blocks and len(blocks) > 1:
         higher = [blocks[corners].nodes for corners in (4, 3) if corners in blocks]
@@ -104,7 +138,7 @@ def assemble(raw: RawMesh) -> Mesh:
     if 4 in blocks and 3 in blocks and not raw.faces_conduct:
         in_volume = np.zeros(len(points), bool)
         in_volume[blocks[4].nodes] = True
-        on_volume = in_volume[blocks[3].nodes].all(axis=1)
+        on_volume = np.all(in_volume[blocks[3].nodes], axis=1)
         facets, blocks[3] = _select(blocks[3], on_volume), _select(blocks[3], ~on_volume)
 
     rows = np.concatenate([block.rows for block in blocks.values()])
@@ -131,7 +165,7 @@ def _simplices(raw: RawMesh, points: Floats) -> dict[int, Cells]:
         if len(cells.rows) and cells.shape not in ("vertex", "vertices"):
             _check(cells, len(points))
             nodes = cells.nodes.astype(np.int32, copy=False)
-            children, parents = simplices.split(cells.shape, nodes, points)
+            children, parents = cell_shapes.split(cells.shape, nodes, points)
             parts[children.shape[1]].append((children, cells.rows[parents]))
     blocks = {}
     for corners, part in parts.items():
@@ -147,7 +181,7 @@ def _simplices(raw: RawMesh, points: Floats) -> dict[int, Cells]:
 def _check(cells: Cells, n_points: int) -> None:
     shape, nodes, rows = cells
     size = nodes.shape[1]
-    if size != simplices.NODES.get(shape, size) or size < _FEWEST_NODES.get(shape, 0):
+    if size != cell_shapes.NODES.get(shape, size) or size < _FEWEST_NODES.get(shape, 0):
         raise InputError(f"cell {rows[0]} is a {shape} with {size} nodes; export the mesh again")
     if shape == "polygon" and size > MAX_POLYGON_NODES:
         raise InputError(
@@ -173,11 +207,10 @@ def _select(cells: Cells, which: Ints | Bools) -> Cells:
 
 
 def _are_edges(lines: Ints, blocks: list[Ints], n_points: int) -> Bools:
-    def keys(pairs: Ints) -> Ints:
-        return pairs.min(axis=1).astype(np.int64) * n_points + pairs.max(axis=1)
-
     on_line = np.zeros(n_points, bool)
     on_line[lines] = True
     near = [block[on_line[block].sum(axis=1) >= 2] for block in blocks]
-    edges = [keys(b[:, pair]) for b in near for pair in combinations(range(b.shape[1]), 2)]
-    return np.isin(keys(lines), np.concatenate(edges))
+    edges = [
+        edge_keys(*b.T[list(pair)]) for b in near for pair in combinations(range(b.shape[1]), 2)
+    ]
+    return np.isin(edge_keys(*lines.T), np.concatenate(edges))

@@ -10,8 +10,9 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from html import escape
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from . import _vtk_process
 from .raw_mesh import Arrays, Cells, RawMesh, gather_cells
+from .vtk_counts import check_cell_counts
 
 _SHAPES = {
     0: "vertices",
@@ -62,20 +64,23 @@ def read(path: Path) -> RawMesh | Grid:
     with path.open("rb") as file:
         head = file.read(4096)
     if head.startswith(b"# vtk DataFile"):
-        return read_with("legacy", path)
+        if b"\r" in head and b"\n" not in head:
+            raise InputError("its lines end in CR alone; save it with LF or CRLF line ends")
+        return _read_with("legacy", path)
     found = re.search(rb"<VTKFile[^>]*?\stype\s*=\s*[\"'](\w+)", head)
     if found is None:
         raise InputError(
             f"it begins with {head[:24]!r}, but a VTK file begins with '# vtk DataFile' or "
-            "'<VTKFile'; export it again"
+            "'<VTKFile'; export it again, or save it as plain ASCII"
         )
     kind = found[1].decode()
     if kind not in _vtk_process.READERS:
         raise InputError(f"it is a VTK {kind} file; merge its pieces and save them as one .vtu")
-    return read_with(kind, path)
+    check_cell_counts(path)
+    return _read_with(kind, path)
 
 
-def read_with(reader: str, path: Path) -> RawMesh | Grid:
+def _read_with(reader: str, path: Path) -> RawMesh | Grid:
     """Read with one of VTK's readers, in a process whose crash does no harm."""
     header, arrays = _run(reader, path)
     if "image" in header:
@@ -113,32 +118,33 @@ def read_with(reader: str, path: Path) -> RawMesh | Grid:
 
 
 def _run(reader: str, path: Path) -> tuple[dict[str, Any], dict[str, Arrays]]:
+    """What the reading process reports, and its arrays by role and name."""
+    arrays: dict[str, Arrays] = defaultdict(dict)
     # The child gets this process's search path, so it needs neither `site` (-S) nor its own
     # folder (-P), where this module would pass for the vtk package.
-    finished = subprocess.run(
-        [sys.executable, "-SP", "-Wignore", _vtk_process.__file__, reader, path.absolute()],
+    with subprocess.Popen(
+        [sys.executable, "-SP", _vtk_process.__file__, reader, path.absolute()],
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
-    )
-    last_words = finished.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    if last_words.startswith(("ImportError", "ModuleNotFoundError")):
-        raise ImportError(f"this format needs the vtk package ({last_words})")
+    ) as process:
+        output = cast(BufferedReader, process.stdout)
+        line = output.readline()
+        header = json.loads(line) if line.startswith(b"{") and line.endswith(b"}\n") else {}
+        for role, name, code, shape in header.get("arrays", ()):
+            arrays[role][name] = np.empty(shape, code.replace("c", "b"))
+            output.readinto(arrays[role][name].data)
+    if "import_error" in header:
+        raise ImportError(f"this format needs the vtk package: {header['import_error']}")
     remedy = "it is cut short, damaged or declares wrong sizes, so copy or export it again"
-    if finished.returncode != 0:
+    if process.returncode != 0 or not header:
         raise InputError(f"VTK's reader stopped on it; {remedy}")
-    start = finished.stdout.index(b"\n") + 1
-    header = json.loads(finished.stdout[:start])
     if header["complaints"]:
         # Leave out VTK's source line, its object's address and the file's folder.
         text = re.sub(r".*: In .*, line \d+\n|\w+ \(0x\w+\): ", "", header["complaints"])
         first = text.replace(str(path.absolute()), path.name).strip().partition("\n")[0]
         raise InputError(f"VTK reports {first[:200].strip()!r}; {remedy}")
-    arrays: dict[str, Arrays] = defaultdict(dict)
-    for role, name, code, shape in header["arrays"]:
-        array = np.frombuffer(finished.stdout, code.replace("c", "b"), int(np.prod(shape)), start)
-        arrays[role][name] = array.reshape(shape).copy()
-        start += array.nbytes
     return header, arrays
 
 

@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 
 from .._checks import Floats, Ints
+from ..anatomy.simplices import signed_volumes
 
 Face = tuple[int, ...]
 
@@ -88,12 +89,6 @@ NODES = {
     **{shape: max(map(max, faces)) + 1 for shape, faces in _SHEETS.items()},
     **{shape: max(max(map(max, p)) for p in pieces) + 1 for shape, pieces in _SOLIDS.items()},
 }
-
-
-def signed_volumes(points: Floats, tetrahedra: Ints) -> Floats:
-    """Positive where the first three corners turn anticlockwise, seen from the fourth."""
-    a, b, c, d = points[tetrahedra.T]
-    return np.einsum("ij,ij->i", np.cross(b - a, c - a), d - a) / 6
 
 
 def split(shape: str, nodes: Ints, points: Floats) -> tuple[Ints, Ints]:
