@@ -75,6 +75,7 @@ def test_gmsh_labels_do_not_conduct_but_a_free_line_does(tmp_path):
     assert mesh.cell_data["scar"].tolist() == [1, 0, 0]
     assert mesh.facets.tolist() == [[0, 1, 2]]
     assert mesh.facet_data["endo wall"].tolist() == [1]
+    assert mesh.cell_data.keys().isdisjoint({"endo wall", "rim"})
     assert mesh.point_data["rim"].tolist() == [1, 1, 0, 0, 0, 0]
 
 

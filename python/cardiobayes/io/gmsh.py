@@ -126,7 +126,8 @@ def read(path: Path) -> RawMesh:
     numbers = np.concatenate([block.numbers for block in blocks])
     cell_data = _fields(file, "ElementData", numbers)
     cell_data["gmsh:physical"] = np.concatenate([block.groups[:, 0] for block in blocks])
-    for dimension, tag, name in _group_names(file):
+    named = _group_names(file)
+    for dimension, tag, name in named:
         members = [(b.groups == tag).any(axis=1) & (_TYPES[b.kind][1] == dimension) for b in blocks]
         if dimension >= 1:
             _mark(cell_data, name, len(numbers), np.concatenate(members))
@@ -138,7 +139,8 @@ def read(path: Path) -> RawMesh:
         cells = [group._replace(rows=place[group.rows]) for group in cells]
         order = np.argsort(place)
         cell_data = {name: array[order] for name, array in cell_data.items()}
-    return RawMesh(points, cells, point_data, cell_data, edges_are_labels=True)
+    groups = {name for _, _, name in named}
+    return RawMesh(points, cells, point_data, cell_data, edges_are_labels=True, groups=groups)
 
 
 def _mark(arrays: Arrays, name: str, length: int, members: Ints) -> None:

@@ -1,6 +1,6 @@
 """A mesh as its file has it, and the rules that make a `Mesh` of it in every format."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -35,6 +35,7 @@ class RawMesh:
 
     `edges_are_labels` is for mesh generators, which list the edges along each curve of the
     geometry. `faces_conduct` keeps triangles that lie on a volume's nodes as conductors.
+    `groups` names cell arrays of membership, which are kept only where they have members.
     """
 
     points: Floats
@@ -43,6 +44,7 @@ class RawMesh:
     cell_data: Arrays = field(default_factory=dict)
     edges_are_labels: bool = False
     faces_conduct: bool = False
+    groups: Collection[str] = ()
 
 
 def gather_cells(
@@ -146,15 +148,18 @@ def assemble(raw: RawMesh) -> Mesh:
     if len(rows) != total or (np.diff(rows) != 1).any():
         cell_data = {name: array[rows] for name, array in cell_data.items()}
         cell_data["source_cell"] = rows
+    facet_data = {} if facets is None else {k: v[facets.rows] for k, v in raw.cell_data.items()}
+    cell_data, facet_data = (
+        {name: array for name, array in data.items() if name not in raw.groups or array.any()}
+        for data in (cell_data, facet_data)
+    )
     return Mesh(
         points,
         [block.nodes for block in blocks.values()],
         raw.point_data,
         cell_data,
         facets=None if facets is None else facets.nodes,
-        facet_data=None
-        if facets is None
-        else {k: v[facets.rows] for k, v in raw.cell_data.items()},
+        facet_data=facet_data,
     )
 
 
