@@ -1,0 +1,56 @@
+// Voxels in the march.
+//
+// A voxel is reached from its six face neighbours, at its own speed and in its own metric: each of
+// its eight octants is a tetrahedron of local_update.hpp. Without anisotropy only the earlier
+// neighbour on each axis matters, which is the usual first-order upwind scheme.
+// Positions are in the grid's own frame: the index times the spacing.
+#pragma once
+
+#include <array>
+
+#include "eikonal/domain.hpp"
+
+namespace cardiobayes {
+
+class GridDomain final : public Domain {
+ public:
+  // The user's nodes and cells are both the voxels of `mask`, in C order. `zones` as for meshes.
+  GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> shape, Vec3 spacing,
+             std::span<const std::int32_t> zones);
+
+  void set_anisotropy(std::span<const double> tensors) override;
+  void relax(std::int32_t node, const double* times, const float* speed,
+             Offers& offers) const override;
+  void prefetch(std::int32_t node, const double* times) const override;
+  Route route(std::int32_t from, std::int32_t code) const override;
+  Landing land(Vec3 position) const override;
+  std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
+                                          const float* speed) const override;
+
+ private:
+  // Lane 6 o + n is the n-th neighbour of the accepted voxel, reached through the o-th of the four
+  // octants that hold both. Offsets lead from that voxel to the target, and from there to b and c.
+  static constexpr int kOctantLanes = 24, kPaddedLanes = 32;
+  struct Lanes {
+    std::int32_t target[kPaddedLanes]{}, b[kPaddedLanes]{}, c[kPaddedLanes]{};
+    std::int32_t entry[6][kPaddedLanes]{};  // of the metric, between the axes of those three steps
+    float scale[6][kPaddedLanes]{};         // the products of the steps' signed lengths
+  };
+
+  template <bool Anisotropic>
+  void relax_octants(std::int32_t node, const double* times, const float* speed,
+                     Offers& offers) const;
+  Vec3 position_of(std::int32_t slot) const;
+  Symmetric3<float> metric(std::int32_t slot) const {
+    return metrics_.empty() ? Symmetric3<float>{} : metrics_[slot];
+  }
+  std::int32_t nearest_voxel(Vec3 position) const;
+
+  std::array<std::int32_t, 3> shape_, stride_;
+  Vec3 spacing_;
+  double edge_ = 0;
+  Lanes lanes_;
+  std::vector<Symmetric3<float>> metrics_;  // per slot; empty when isotropic
+};
+
+}  // namespace cardiobayes

@@ -1,0 +1,129 @@
+#include "eikonal/march.hpp"
+
+namespace cardiobayes {
+
+// Turns acceptances into steps, finding the weights of a vector of them at a time.
+class March::Recorder {
+ public:
+  Recorder(const March& march, std::vector<Step>* steps) : march_(march), steps_(steps) {}
+
+  void add(std::int32_t node) {
+    const auto [from, code] = march_.origins_[node];
+    if (from < 0) {
+      steps_->push_back({node, {node, node, node}, from, 0, 0, 0});
+      return;
+    }
+    const Route route = march_.domain_.route(from, code);
+    const double* times = march_.times.data();
+    const double origin = std::abs(times[from]);
+    const std::int32_t b = code & 1 ? route.b : from, c = code & 2 ? route.c : from;
+    const int lane = waiting_++;
+    gram_.aa[lane] = route.gram.aa, gram_.bb[lane] = route.gram.bb, gram_.cc[lane] = route.gram.cc;
+    gram_.ab[lane] = route.gram.ab, gram_.ac[lane] = route.gram.ac, gram_.bc[lane] = route.gram.bc;
+    delay_b_[lane] = float(std::abs(times[b]) - origin);
+    delay_c_[lane] = float(std::abs(times[c]) - origin);
+    code_[lane] = code;
+    speed_[lane] = march_.speed[route.cell];
+    step_[lane] = steps_->size();
+    steps_->push_back({node, {from, b, c}, route.cell, 0, 0, 0});
+    if (waiting_ == simd::kLanes) flush();
+  }
+
+  void flush() {
+    const simd::Floats never = simd::all(simd::kInfinity);
+    const Arrival arrival =
+        earliest_arrival<true>(gram_, (code_ & 1) != 0 ? delay_b_ * speed_ : never,
+                               (code_ & 2) != 0 ? delay_c_ * speed_ : never);
+    const simd::Floats duration = path_length(gram_, arrival) / speed_;
+    for (int lane = 0; lane < waiting_; ++lane) {
+      Step& step = (*steps_)[step_[lane]];
+      step.l = arrival.l[lane], step.m = arrival.m[lane], step.duration = duration[lane];
+    }
+    waiting_ = 0;
+  }
+
+ private:
+  const March& march_;
+  std::vector<Step>* steps_;
+  Gram<simd::Floats> gram_{};
+  simd::Floats delay_b_{}, delay_c_{}, speed_{};
+  simd::Ints code_{};
+  std::size_t step_[simd::kLanes]{};
+  int waiting_ = 0;
+};
+
+March::March(const Domain& domain)
+    : speed(domain.cell_slots), times(domain.node_slots), domain_(domain) {
+  offers_.reserve(domain.most_offers);
+}
+
+// A fraction of the time to cross one of the quicker cells. Wider buckets accept more nodes out of
+// order, and narrower ones leave too few nodes in a batch to fetch their data ahead.
+double March::bucket_width() const {
+  std::vector<double> crossings;
+  for (const auto [cell, length] : domain_.gauges) {
+    if (speed[cell] > 0 && length > 0) crossings.push_back(double(length) / speed[cell]);
+  }
+  if (crossings.empty()) return 1e-3;
+  const auto quick = crossings.begin() + crossings.size() / 10;
+  std::nth_element(crossings.begin(), quick, crossings.end());
+  return 0.15 * *quick;
+}
+
+void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
+  std::ranges::fill(times, -double(simd::kInfinity));
+  if (steps) {
+    origins_.resize(times.size());
+    steps->reserve(domain_.slot_of_node.size() * 5 / 4);
+  }
+  queue_.reset(bucket_width());
+  queue_.reserve(seeds.size());
+  for (std::size_t index = 0; index < seeds.size(); ++index) {
+    const auto [node, time] = seeds[index];
+    if (!(time < -times[node])) continue;
+    times[node] = -std::abs(time);
+    if (steps) origins_[node] = {~std::int32_t(index), 0};
+    queue_.push(node, queue_.bucket(time), true);
+  }
+  steps ? advance<true>(steps) : advance<false>(nullptr);
+}
+
+template <bool Record>
+void March::advance(std::vector<Step>* steps) {
+  double* const time = times.data();
+  const auto waits = [time](std::int32_t node) { return std::signbit(time[node]); };
+  Recorder recorder(*this, steps);
+  std::size_t count = 0;
+  while (queue_.pop(batch_, count, waits)) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::int32_t node = batch_[i];
+      if (i + 2 < count) domain_.prefetch(batch_[i + 2], time);
+      if (!waits(node)) continue;
+      const double now = time[node] = -time[node];
+      if constexpr (Record) recorder.add(node);
+
+      offers_.count = 0;
+      domain_.relax(node, time, speed.data(), offers_);
+      const int offered = offers_.count;
+      queue_.reserve(offered);
+      // Several cells make offers to one neighbour, and which is best cannot be predicted, so this
+      // loop has no branches.
+      for (int k = 0; k < offered; ++k) {
+        const std::int32_t target = offers_.node[k];
+        const double held = time[target], present = std::abs(held);
+        const double offer = std::abs(now + offers_.delay[k]);
+        const double best = offer < present ? offer : present;
+        time[target] = -best;
+        if constexpr (Record) {
+          Origin ignored;
+          *(offer < present ? &origins_[target] : &ignored) = {node, offers_.route[k]};
+        }
+        const std::int64_t bucket = queue_.bucket(best);
+        queue_.push(target, bucket, !std::signbit(held) | (bucket != queue_.bucket(present)));
+      }
+    }
+  }
+  if constexpr (Record) recorder.flush();
+}
+
+}  // namespace cardiobayes

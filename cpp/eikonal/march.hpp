@@ -1,0 +1,57 @@
+// Fast marching with recursive correction for  speed * sqrt(grad T . M grad T) = 1.
+//
+// Nodes are accepted in order of time, and each offers arrivals to its neighbours through the faces
+// it shares with accepted nodes. On obtuse or anisotropic cells an offer can improve a node that
+// was accepted already; that node then waits its turn again (Konukoglu et al. 2007, as used in
+// doi:10.1016/j.pbiomolbio.2011.07.002). The result is the fixed point of the local update,
+// whatever the order. The cost is linear in the number of cells.
+#pragma once
+
+#include "eikonal/bucket_queue.hpp"
+#include "eikonal/domain.hpp"
+
+namespace cardiobayes {
+
+// A node fires at `time` unless the wave has reached it sooner.
+struct Seed {
+  std::int32_t node;
+  double time;
+};
+
+// One acceptance:  T[node] = (1 - l - m) T[up[0]] + l T[up[1]] + m T[up[2]] + duration,  where the
+// duration is a path through `cell` over its speed. A seed has cell = ~(its index). Replaying the
+// steps in order differentiates the march itself, repeated acceptances included.
+struct Step {
+  std::int32_t node, up[3], cell;
+  float l, m, duration;
+};
+
+// The working memory of one thread.
+class March {
+ public:
+  explicit March(const Domain& domain);
+
+  std::vector<float> speed;   // per cell slot; the caller fills it
+  std::vector<double> times;  // per node slot, as domain.hpp describes
+
+  // Seed times must not be negative. Appends every acceptance to `steps` unless that is null.
+  void run(std::span<const Seed> seeds, std::vector<Step>* steps);
+
+ private:
+  struct Origin {
+    std::int32_t from, route;  // from < 0 for seed ~from
+  };
+  class Recorder;
+
+  template <bool Record>
+  void advance(std::vector<Step>* steps);
+  double bucket_width() const;
+
+  const Domain& domain_;
+  BucketQueue queue_;
+  Offers offers_;
+  std::vector<std::int32_t> batch_;
+  std::vector<Origin> origins_;
+};
+
+}  // namespace cardiobayes

@@ -1,0 +1,236 @@
+#include "eikonal/mesh_domain.hpp"
+
+#include <numeric>
+
+namespace cardiobayes {
+namespace {
+
+// Spreads the low ten bits of x to every third bit.
+std::uint64_t spread_bits(std::uint64_t x) {
+  x = (x | x << 16) & 0x030000FF;
+  x = (x | x << 8) & 0x0300F00F;
+  x = (x | x << 4) & 0x030C30C3;
+  return (x | x << 2) & 0x09249249;
+}
+
+}  // namespace
+
+MeshDomain::MeshDomain(std::span<const Vec3> points, std::span<const CellBlock> blocks,
+                       std::span<const std::int32_t> zones) {
+  number_nodes(points);
+  number_cells(blocks, zones);
+  link_records();
+}
+
+// Along a Morton curve, so that neighbours in space are mostly neighbours in memory.
+void MeshDomain::number_nodes(std::span<const Vec3> points) {
+  Vec3 low = points[0], high = points[0];
+  for (const Vec3 point : points) low = lower(low, point), high = upper(high, point);
+  const double scale = 1023 / (std::max({high.x - low.x, high.y - low.y, high.z - low.z}) + 1e-30);
+  std::vector<std::uint64_t> keys(points.size());
+  for (std::size_t node = 0; node < points.size(); ++node) {
+    const Vec3 at = (points[node] - low) * scale;
+    const auto bits = [&](int axis) { return spread_bits(std::uint64_t(at[axis])) << axis; };
+    keys[node] = (bits(0) | bits(1) | bits(2)) << 32 | node;
+  }
+  std::ranges::sort(keys);
+
+  padding_ = std::int32_t(points.size());
+  node_slots = points.size() + 1;
+  points_.resize(node_slots), slot_of_node.resize(points.size());
+  node_of_slot.assign(node_slots, -1);
+  for (std::int32_t slot = 0; slot < padding_; ++slot) {
+    const auto node = std::int32_t(keys[slot]);
+    node_of_slot[slot] = node, slot_of_node[node] = slot, points_[slot] = points[node];
+  }
+}
+
+// Tetrahedra, then triangles, then lines; each kind in the order of its cells' first corners.
+void MeshDomain::number_cells(std::span<const CellBlock> blocks,
+                              std::span<const std::int32_t> zones) {
+  std::int32_t numbered = 0;
+  for (int n = 4; n >= 2; --n) {
+    const auto each_cell = [&](auto visit) {
+      std::int32_t user = 0;
+      for (const auto& [nodes, corners] : blocks) {
+        for (std::size_t i = 0; i < nodes.size(); i += corners, ++user) {
+          if (corners == n) visit(user, &nodes[i]);
+        }
+      }
+    };
+    std::vector<std::int32_t> place(node_slots);
+    each_cell(
+        [&](std::int32_t, const std::int32_t* nodes) { ++place[slot_of_node[nodes[0]] + 1]; });
+    std::partial_sum(place.begin(), place.end(), place.begin());
+    const std::int32_t count = place.back();
+    Kind& kind = kinds_[n];
+    kind.first = numbered;
+    kind.nodes.resize(std::size_t(count) * n);
+    user_cell_.resize(numbered += count);
+    each_cell([&](std::int32_t user, const std::int32_t* nodes) {
+      const std::size_t row = place[slot_of_node[nodes[0]]]++;
+      user_cell_[kind.first + row] = user;
+      for (int k = 0; k < n; ++k) kind.nodes[row * n + k] = slot_of_node[nodes[k]];
+    });
+    if (count > 0) top_corners_ = std::max(top_corners_, n);
+  }
+  cell_slots = numbered;
+  zone_of_cell = user_cell_;
+  if (!zones.empty()) {
+    for (std::int32_t& zone : zone_of_cell) zone = zones[zone];
+  }
+}
+
+std::span<const std::int32_t> MeshDomain::corners(std::int32_t cell) const {
+  const std::size_t n = cell < kinds_[3].first ? 4 : cell < kinds_[2].first ? 3 : 2;
+  return {&kinds_[n].nodes[(cell - kinds_[n].first) * n], n};
+}
+
+void MeshDomain::link_records() {
+  fields_ = top_corners_ == 4 ? kFields : kCornerC;
+  first_.assign(node_slots + 1, 0);
+  for (const Kind& kind : kinds_) {
+    for (const std::int32_t node : kind.nodes) ++first_[node + 1];
+  }
+  most_offers = 3 * std::size_t(std::ranges::max(first_));
+  std::partial_sum(first_.begin(), first_.end(), first_.begin());
+  words_.assign(fields_ * first_.back() + simd::kLanes, 0);
+
+  std::vector<std::uint32_t> filled(node_slots);
+  std::vector<float> edges(node_slots);
+  edge_.assign(node_slots, 0);
+  for (std::int32_t cell = 0; cell < std::int32_t(cell_slots); ++cell) {
+    const auto nodes = corners(cell);
+    const std::size_t n = nodes.size();
+    for (std::size_t k = 0; k < n; ++k) {
+      const std::int32_t node = nodes[k];
+      const std::size_t cells = record(node).cells;
+      std::int32_t* const word = &words_[fields_ * first_[node] + filled[node]++];
+      const auto other = [&](std::size_t j) { return j + 1 < n ? nodes[j + (j >= k)] : padding_; };
+      word[kCell * cells] = cell;
+      word[kCornerA * cells] = other(0), word[kCornerB * cells] = other(1);
+      if (fields_ == kFields) word[kCornerC * cells] = other(2);
+      for (std::size_t j = 0; j < k; ++j) {
+        const float length = float(norm(points_[nodes[j]] - points_[node]));
+        edge_[node] += length, edge_[nodes[j]] += length, ++edges[node], ++edges[nodes[j]];
+      }
+    }
+  }
+  for (std::size_t node = 0; node < node_slots; ++node) edge_[node] /= std::max(edges[node], 1.0f);
+}
+
+void MeshDomain::set_anisotropy(std::span<const double> tensors) {
+  metrics_.resize(tensors.empty() ? 0 : cell_slots);
+  gauges.clear();
+  std::vector<std::uint32_t> filled(node_slots);
+  for (std::int32_t cell = 0; cell < std::int32_t(cell_slots); ++cell) {
+    Symmetric3<double> metric;
+    if (!tensors.empty()) {
+      metric = metric_of(&tensors[9 * std::size_t(user_cell_[cell])]);
+      metrics_[cell] = metric.cast<float>();
+    }
+    const auto nodes = corners(cell);
+    const std::size_t n = nodes.size();
+    double squared[4][4] = {}, shortest = simd::kInfinity;
+    for (std::size_t k = 0; k < n; ++k) {
+      for (std::size_t j = 0; j < k; ++j) {
+        const Vec3 edge = points_[nodes[j]] - points_[nodes[k]];
+        shortest = std::min(shortest, squared[j][k] = squared[k][j] = dot(edge, metric * edge));
+      }
+    }
+    if (cell % (1 + cell_slots / kGauges) == 0)
+      gauges.push_back({cell, float(std::sqrt(shortest))});
+
+    for (std::size_t k = 0; k < n; ++k) {
+      const std::size_t cells = record(nodes[k]).cells;
+      std::int32_t* const word = &words_[fields_ * first_[nodes[k]] + filled[nodes[k]]++];
+      // The product of the edges from corner k to its i-th and j-th fellows, by the cosine rule.
+      const auto put = [&](Field field, std::size_t i, std::size_t j) {
+        i += i >= k, j += j >= k;
+        const double product = j < n ? (squared[k][i] + squared[k][j] - squared[i][j]) / 2 : 0;
+        word[field * cells] = std::bit_cast<std::int32_t>(float(product));
+      };
+      put(kAA, 0, 0), put(kBB, 1, 1), put(kAB, 0, 1);
+      if (fields_ == kFields) put(kCC, 2, 2), put(kAC, 0, 2), put(kBC, 1, 2);
+    }
+  }
+}
+
+void MeshDomain::relax(std::int32_t node, const double* times, const float* speed,
+                       Offers& offers) const {
+  fields_ == kFields ? relax_cells<true>(node, times, speed, offers)
+                     : relax_cells<false>(node, times, speed, offers);
+}
+
+template <bool Tetrahedra>
+void MeshDomain::relax_cells(std::int32_t node, const double* times, const float* speed,
+                             Offers& offers) const {
+  using namespace simd;
+  const Record cells = record(node);
+  const double now = times[node];
+  for (std::size_t lane = 0; lane < cells.cells; lane += kLanes) {
+    const Ints number = lane_numbers() + std::int32_t(lane);
+    const auto live = number < std::int32_t(cells.cells);
+    const auto ints = [&](Field field, std::int32_t otherwise) {
+      return live ? load<Ints>(cells[field] + lane) : Ints{} + otherwise;
+    };
+    // Lanes past the end hold other fields' bits, which as floats would be slow subnormals.
+    const auto floats = [&](Field field) {
+      return live ? load<Floats>(cells[field] + lane) : Floats{};
+    };
+
+    const Floats v = gather(speed, ints(kCell, 0)), slowness = 1.0f / v;
+    Ints corner[3];
+    Relative time[3];
+    Floats u[3];
+    constexpr int kOthers = Tetrahedra ? 3 : 2;
+    for (int k = 0; k < kOthers; ++k) {
+      corner[k] = ints(k == 0 ? kCornerA : k == 1 ? kCornerB : kCornerC, padding_);
+      time[k] = gather_relative(times, corner[k], now);
+      u[k] = if_accepted(time[k]) * v;
+    }
+    Gram<Floats> gram{floats(kAA), floats(kBB), {}, floats(kAB), {}, {}};
+    if (Tetrahedra) gram.cc = floats(kCC), gram.ac = floats(kAC), gram.bc = floats(kBC);
+
+#pragma GCC unroll 3
+    for (int k = 0; k < kOthers; ++k) {
+      const int b = (k + 1) % kOthers, c = (k + 2) % kOthers;
+      const Gram<Floats> g = Tetrahedra || k == 0
+                                 ? gram.towards(k)
+                                 : Gram<Floats>{gram.bb, gram.aa, {}, gram.ab, {}, {}};
+      const Floats delay = earliest_arrival<Tetrahedra>(g, u[b], u[c]).value * slowness;
+      const Ints accepted = accepted_bits(time[b], time[c]) & (Tetrahedra ? 3 : 1);
+      offers.add(less(corner[k], Ints{} + padding_), corner[k], delay, time[k].value,
+                 sqrt(g.aa) * slowness, number << 4 | k << 2 | accepted);
+    }
+  }
+}
+
+void MeshDomain::prefetch(std::int32_t node, const double*) const {
+  const Record cells = record(node);
+  // A fixed count keeps this free of mispredictions; the hardware follows longer records.
+  const int lines = fields_ == kFields ? 14 : 3;
+  for (int line = 0; line < lines; ++line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(std::uintptr_t(cells.words) + 64 * line));
+  }
+}
+
+Route MeshDomain::route(std::int32_t from, std::int32_t code) const {
+  // For each target, the fields that hold b, c and the Gram matrix as that target sees it.
+  static constexpr Field kSeen[2][3][8] = {{{kCornerB, kCornerB, kAA, kBB, kBB, kAB, kAB, kAB},
+                                            {kCornerA, kCornerA, kBB, kAA, kAA, kAB, kAB, kAB},
+                                            {}},
+                                           {{kCornerB, kCornerC, kAA, kBB, kCC, kAB, kAC, kBC},
+                                            {kCornerC, kCornerA, kBB, kCC, kAA, kBC, kAB, kAC},
+                                            {kCornerA, kCornerB, kCC, kAA, kBB, kAC, kBC, kAB}}};
+  const Field* seen = kSeen[fields_ == kFields][code >> 2 & 3];
+  const Record cells = record(from);
+  const std::size_t lane = code >> 4;
+  const auto real = [&](int i) { return std::bit_cast<float>(cells[seen[i]][lane]); };
+  return {{real(2), real(3), real(4), real(5), real(6), real(7)},
+          cells[seen[0]][lane],
+          cells[seen[1]][lane],
+          cells[kCell][lane]};
+}
+
+}  // namespace cardiobayes

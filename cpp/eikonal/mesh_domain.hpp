@@ -1,0 +1,81 @@
+// Tetrahedra, triangles and lines in one march.
+//
+// Each node owns a contiguous record of its incident cells, one array per field, so that a vector
+// of cells is updated at once. A triangle or a line is a tetrahedron whose missing corners are a
+// padding node. The records take 160 bytes for a tetrahedron.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "eikonal/domain.hpp"
+#include "geometry/nearest.hpp"
+
+namespace cardiobayes {
+
+struct CellBlock {
+  std::span<const std::int32_t> nodes;
+  int corners;
+};
+
+class MeshDomain final : public Domain {
+ public:
+  // `zones` gives each of the user's cells its entry in the speeds; if empty, each has its own.
+  MeshDomain(std::span<const Vec3> points, std::span<const CellBlock> blocks,
+             std::span<const std::int32_t> zones);
+
+  void set_anisotropy(std::span<const double> tensors) override;
+  void relax(std::int32_t node, const double* times, const float* speed,
+             Offers& offers) const override;
+  void prefetch(std::int32_t node, const double* times) const override;
+  Route route(std::int32_t from, std::int32_t code) const override;
+  Landing land(Vec3 position) const override;
+  std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
+                                          const float* speed) const override;
+
+ private:
+  // The fields of a record. With no tetrahedra in the mesh it ends before kCornerC.
+  enum Field { kCell, kCornerA, kCornerB, kAA, kBB, kAB, kCornerC, kCC, kAC, kBC, kFields };
+  struct Record {
+    const std::int32_t* words;
+    std::size_t cells;
+    const std::int32_t* operator[](int field) const { return words + field * cells; }
+  };
+  // The cells with the same number of corners, which are consecutive.
+  struct Kind {
+    std::int32_t first = 0;
+    std::vector<std::int32_t> nodes;
+    mutable std::once_flag tree_built;
+    mutable std::unique_ptr<SimplexTree> tree;
+  };
+
+  Record record(std::int32_t node) const {
+    return {&words_[fields_ * std::size_t(first_[node])], first_[node + 1] - first_[node]};
+  }
+  std::span<const std::int32_t> corners(std::int32_t cell) const;
+  Symmetric3<float> metric(std::int32_t cell) const {
+    return metrics_.empty() ? Symmetric3<float>{} : metrics_[cell];
+  }
+  Foot nearest(int corners, Vec3 position) const;
+  Neighbourhood flood(Vec3 position, Foot foot, double radius, const float* speed) const;
+
+  void number_nodes(std::span<const Vec3> points);
+  void number_cells(std::span<const CellBlock> blocks, std::span<const std::int32_t> zones);
+  void link_records();
+  template <bool Tetrahedra>
+  void relax_cells(std::int32_t node, const double* times, const float* speed,
+                   Offers& offers) const;
+
+  std::vector<Vec3> points_;
+  std::vector<float> edge_;  // each node's mean edge length
+  std::int32_t padding_ = 0;
+  Kind kinds_[5];  // by number of corners
+  int top_corners_ = 0;
+  std::vector<std::int32_t> user_cell_;
+  std::vector<Symmetric3<float>> metrics_;  // empty when isotropic
+  std::size_t fields_ = kFields;
+  std::vector<std::uint32_t> first_;  // how many incidences precede each node's
+  std::vector<std::int32_t> words_;
+};
+
+}  // namespace cardiobayes

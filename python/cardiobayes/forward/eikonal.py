@@ -1,0 +1,149 @@
+"""Activation times from the anisotropic eikonal equation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._checks import Floats
+from .._native import core, thread_count
+from ..anatomy.grid import Grid
+from ..anatomy.mesh import Mesh
+from ..errors import InputError
+from .layout import layout_of
+from .solution import Solution, Zones
+from .sources import Sources, SourceTable, tabulate
+
+SLOWEST, FASTEST = 1e-9, 1e9  # the speeds, other than zero, that single precision can carry
+
+
+class Eikonal:
+    """Solves ``speed * sqrt(grad T . M grad T) = 1``. Prepare once, solve often.
+
+    Parameters
+    ----------
+    domain : a mesh, all of whose blocks conduct, or a grid
+    anisotropy : M, symmetric and positive definite: (3, 3), or that for each cell or voxel
+    zones : a number from 0 for each cell or voxel. Speeds are then given per zone.
+    """
+
+    def __init__(
+        self,
+        domain: Mesh | Grid,
+        anisotropy: ArrayLike | None = None,
+        *,
+        zones: ArrayLike | None = None,
+    ) -> None:
+        self.domain = domain
+        self._layout = layout_of(domain)
+        self._zones = Zones(self._layout, zones)
+        self._solver = self._layout.prepare(self._zones.of_cell)
+        self.set_anisotropy(anisotropy)
+
+    def set_anisotropy(self, anisotropy: ArrayLike | None) -> None:
+        """Change M without preparing the domain again. None is isotropic."""
+        self._solver.set_anisotropy(
+            np.empty(0) if anisotropy is None else self._tensors(anisotropy)
+        )
+
+    def solve(
+        self,
+        speed: ArrayLike,
+        sources: Sources,
+        source_times: ArrayLike = 0.0,
+        *,
+        at: ArrayLike | None = None,
+        threads: int | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> Floats:
+        """Activation times in ms, with ``inf`` where no wave arrives.
+
+        Parameters
+        ----------
+        speed : m/s; one number, one per cell (or zone), or a batch of those. Zero blocks.
+        sources : node numbers (rows of voxel indices on a grid), or `Onset`s, or a mixture.
+            A source that the wave reaches before its time does not fire.
+        source_times : one number, one per source, or (batch, sources)
+        at : the nodes whose times are wanted; all by default
+        progress : called now and then with the number of solves finished
+
+        Returns
+        -------
+        (nodes,), with the batch as a first axis if any argument has one.
+        """
+        speeds, table, batched = self._problem(speed, sources, source_times)
+        nodes = None if at is None else self._layout.nodes("at", at)
+        times = self._solver.solve(
+            speeds, table.nodes, table.rows, nodes, thread_count(threads), progress
+        )
+        times = times if batched else times[0]
+        return self._layout.expand(times, np.inf) if at is None else times
+
+    def linearise(
+        self, speed: ArrayLike, sources: Sources, source_times: ArrayLike = 0.0
+    ) -> Solution:
+        """One solve, kept so that its derivatives can be taken."""
+        speeds, table, batched = self._problem(speed, sources, source_times)
+        if batched:
+            raise InputError("linearise takes one solve; call it for each member of the batch")
+        times, sensitivity = self._solver.linearise(speeds, table.nodes, table.rows)
+        return Solution(times, sensitivity, self._layout, self._zones, len(table.nodes))
+
+    def _problem(
+        self, speed: ArrayLike, sources: Sources, source_times: ArrayLike
+    ) -> tuple[Floats, SourceTable, bool]:
+        speeds, batched = self._zones.rows("speed", speed)
+        low, high = (speeds.min(), speeds.max()) if speeds.size else (1.0, 1.0)
+        if not SLOWEST <= low <= high <= FASTEST:
+            self._check_speeds(speed)
+        table = tabulate(sources, source_times, self._layout)
+        if batched and table.batched and len(speeds) != len(table.rows):
+            raise InputError(
+                f"speed is a batch of {len(speeds)}, but the sources are one of {len(table.rows)}"
+            )
+        onsets = np.flatnonzero(table.nodes < 0)
+        if len(onsets):
+            distance, edge = self._solver.land(table.rows[:, onsets, :3]).T
+            if (distance > 2 * edge).any():
+                worst = int(np.argmax(distance - 2 * edge))
+                raise InputError(
+                    f"sources[{onsets[worst % len(onsets)]}] lies more than two edge lengths "
+                    "outside the tissue; check the frame and the unit of its position"
+                )
+        return speeds, table, batched or table.batched
+
+    def _check_speeds(self, speed: ArrayLike) -> None:
+        values = _checks.floats("speed", speed)
+        bad = ~((values == 0) | ((values >= SLOWEST) & (values <= FASTEST)))
+        bad &= self._zones.is_used() if values.ndim else True
+        if bad.any():
+            raise InputError(
+                f"{_checks.first_offender('speed', values, bad)}; give 0 to block conduction, "
+                f"or a speed in m/s from {SLOWEST:g} to {FASTEST:g}"
+            )
+
+    def _tensors(self, anisotropy: ArrayLike) -> Any:
+        layout = self._layout
+        tensors = _checks.floats("anisotropy", anisotropy)
+        if tensors.shape[-2:] == (2, 2):  # on a flat domain
+            tensors = np.pad(tensors, [(0, 0)] * (tensors.ndim - 2) + [(0, 1), (0, 1)])
+            tensors[..., 2, 2] = tensors[..., 0, 0]
+        if tensors.shape == (3, 3):
+            tensors = tensors[None]
+        elif tensors.shape == (*layout.cell_shape, 3, 3):
+            tensors = layout.flatten(tensors, 0)
+        else:
+            raise InputError(
+                f"anisotropy has shape {tensors.shape}; give (3, 3) or {(*layout.cell_shape, 3, 3)}"
+            )
+        bad = core.first_bad_tensor(tensors)
+        if bad >= 0:
+            raise InputError(
+                f"the anisotropy of cell {bad} is {tensors[bad].tolist()}; it must be finite, "
+                "symmetric and positive definite, with a ratio of speeds under 1000"
+            )
+        if not np.array_equal(layout.rotation, np.eye(3)):
+            tensors = layout.rotation.T @ tensors @ layout.rotation
+        return np.broadcast_to(tensors, (layout.n_cells, 3, 3))
