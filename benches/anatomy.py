@@ -1,6 +1,8 @@
 """Preparing a mesh and a map. Spacings of 4, 2 and 1 mm give 13, 85 and 680 thousand cells."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
+
 from cardiobayes.anatomy.aha import aha_segments
 from cardiobayes.anatomy.idealised import left_ventricle
 from cardiobayes.anatomy.labelling import label_ventricles
@@ -10,7 +12,6 @@ from cardiobayes.anatomy.refine import refine
 from cardiobayes.anatomy.registration import register
 from cardiobayes.anatomy.rule_based import rule_based_fibres
 from cardiobayes.anatomy.surface import boundary
-from scipy.spatial.transform import Rotation
 
 
 def _sites(points, triangles, count, rng):

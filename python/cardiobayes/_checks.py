@@ -89,3 +89,7 @@ def whole(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:
     if not least <= value <= most:
         raise InputError(f"{name} is {value}; it must lie between {least} and {most}")
     return int(value)
+
+
+def seed(value: Any) -> int:
+    return whole("seed", value, 0, 2**63 - 1)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from anatomy_samples import labelled, public_mesh, turned, ventricle, voxel_heart
 from cardiobayes import InputError
 from cardiobayes.anatomy.aha import NAMES, aha_segments

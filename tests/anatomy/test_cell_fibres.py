@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+
 from cardiobayes import InputError, Mesh
 from cardiobayes.anatomy.fibres import anisotropy_tensors, cell_fibres, is_placeholder
 from mesh_samples import box
-from numpy.testing import assert_allclose
 
 
 def test_nodal_fibres_average_as_axes_whatever_their_sign_and_length():

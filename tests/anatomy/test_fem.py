@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from anatomy_samples import turned
 from cardiobayes import Mesh
 from cardiobayes.anatomy import fem

@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+
 from anatomy_samples import labelled, ventricle, volumes
 from cardiobayes import InputError
 from cardiobayes.anatomy.idealised import block, left_ventricle

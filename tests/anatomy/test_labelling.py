@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from anatomy_samples import (
     SURFACE_VALUES,
     face_set,

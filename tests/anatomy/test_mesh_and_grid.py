@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from cardiobayes import Grid, InputError, Mesh
 
 POINTS = np.eye(4, 3)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from cardiobayes import Mesh
 from cardiobayes.anatomy.defects import mesh_defects
 

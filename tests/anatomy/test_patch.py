@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from anatomy_samples import in_ellipsoid, labelled, public_mesh, ventricle, voxels
 from cardiobayes import InputError
 from cardiobayes.anatomy.idealised import block

@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+
 from cardiobayes import InputError
 from cardiobayes.anatomy.projection import Projector
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from anatomy_samples import labelled, ventricle, volumes
 from cardiobayes import InputError, Mesh
 from cardiobayes.anatomy.idealised import block

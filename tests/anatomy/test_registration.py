@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
+
 from anatomy_samples import SURFACE_VALUES, labelled, public_mesh, ventricle
 from cardiobayes import InputError
 from cardiobayes.anatomy.labelling import label_ventricles
 from cardiobayes.anatomy.registration import fit_landmarks, register, rigid_matrix
-from scipy.spatial.transform import Rotation
 
 
 def motion(seed, degrees, centre=(0, 0, 0)):

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
+
 from anatomy_samples import degrees_between, labelled, public_mesh, turned, ventricle, voxel_heart
 from cardiobayes import InputError, Mesh
 from cardiobayes.anatomy.fibres import cell_fibres
 from cardiobayes.anatomy.idealised import block
 from cardiobayes.anatomy.rule_based import rule_based_fibres
-from scipy.spatial import KDTree
 
 
 def test_fibres_match_the_ellipsoids_own_in_any_pose():

@@ -3,6 +3,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+
 from anatomy_samples import face_set, volumes
 from cardiobayes import InputError, Mesh
 from cardiobayes.anatomy.idealised import block

@@ -27,7 +27,7 @@ class Projector:
 
     def __init__(self, points: ArrayLike, cells: ArrayLike) -> None:
         mesh = Mesh(points, cells)
-        self._points, self._cells = mesh.points, mesh.cells.copy()
+        self._points, self._cells = mesh.points.copy(), mesh.cells.copy()
         self._tree = core.SimplexTree(self._points, self._cells)
 
     def __call__(self, positions: ArrayLike, threads: int | None = None) -> Projection:

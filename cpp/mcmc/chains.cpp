@@ -1,0 +1,82 @@
+#include "mcmc/chains.hpp"
+
+#include "mcmc/langevin.hpp"
+#include "mcmc/modes.hpp"
+#include "mcmc/nuts.hpp"
+
+namespace cardiobayes {
+
+Chains::Chains(const ForwardModel& model, const Likelihood& likelihood, const Prior& prior,
+               Sampler sampler, int count, std::uint64_t seed, const Workers& workers) {
+  std::vector<Peak> peaks(std::max(16, 2 * count));
+  parallel_for(peaks.size(), workers, [&](std::int64_t start, int) {
+    Density density(model, likelihood, prior);
+    peaks[start] = climb(density, Random(seed, ~std::uint32_t(start)).normal(model.dim()));
+  });
+  drop_negligible(peaks);
+  modes_ = distinct(peaks);
+
+  for (int index = 0; index < count; ++index) {
+    Chain chain{Density(model, likelihood, prior), Random(seed, index), {}, {}};
+    // Twice as wide as the peak, so that agreement between the chains means something.
+    const Peak& peak = peaks[index % peaks.size()];
+    chain.state.z = peak.state.z + 2 * peak.scale * chain.random.normal(model.dim());
+    chain.density.evaluate(chain.state);
+    // Along a curved ridge that can be far off the posterior, and in reach of a negligible peak.
+    while (!(chain.state.log_density > peak.state.log_density - 4 * model.dim() - 10)) {
+      chain.state.z = peak.state.z + 0.7 * (chain.state.z - peak.state.z);
+      chain.density.evaluate(chain.state);
+      if ((chain.state.z - peak.state.z).norm() < 1e-12) break;
+    }
+    if (sampler == Sampler::kNuts) {
+      chain.kernel = std::make_unique<Nuts>(peak.scale);
+    } else {
+      chain.kernel = std::make_unique<ManifoldLangevin>();
+    }
+    chains_.push_back(std::move(chain));
+  }
+}
+
+// Proposes a shift by the difference between two modes. Every ordered pair is as likely as its
+// reverse, so the proposal is symmetric, and chains share their time among modes by weight.
+void Chains::jump(Chain& chain) const {
+  const std::size_t modes = modes_.size();
+  const auto from = std::size_t(chain.random.uniform() * double(modes));
+  const auto to = std::size_t(chain.random.uniform() * double(modes));
+  if (from == to) return;
+  State proposal{chain.state.z + modes_[to] - modes_[from], {}, 0};
+  chain.density.evaluate(proposal);
+  if (chain.random.accepts(proposal.log_density - chain.state.log_density)) chain.state = proposal;
+}
+
+void Chains::run(int warmup, int draws, double* points, double* reports, const Workers& workers) {
+  std::atomic<std::int64_t> steps = 0;
+  std::atomic<bool> stopped = false;
+  const std::size_t size = dim();
+  parallel_for(count(), {workers.threads, {}}, [&](std::int64_t index, int thread) {
+    Chain& chain = chains_[index];
+    for (std::int64_t i = -warmup; i < draws && !stopped; ++i) {
+      // Warm-up tunes to one mode's shape, not to the gaps between modes.
+      if (i >= 0) jump(chain);
+      const Transition transition = chain.kernel->step(chain.density, chain.state, chain.random);
+      if (i < 0) {
+        chain.kernel->adapt(chain.state, transition, int(warmup + i + 1), warmup);
+      } else {
+        const std::size_t row = index * draws + i;
+        Eigen::Map<Vector>(points + row * size, size) = Density::to_box(chain.state.z);
+        Eigen::Map<Eigen::Vector4d>(reports + row * 4) << chain.state.log_density,
+            transition.acceptance, transition.gradients, transition.diverged;
+      }
+      const std::int64_t taken = ++steps;
+      if (thread != 0 || !workers.poll) continue;
+      try {
+        workers.poll(taken);
+      } catch (...) {
+        stopped = true;
+        throw;
+      }
+    }
+  });
+}
+
+}  // namespace cardiobayes

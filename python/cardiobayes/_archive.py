@@ -1,0 +1,58 @@
+"""Versioned archives of arrays, and writes that replace a file only when they are complete."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A temporary path beside `path`, with the same suffix, which takes its place on success."""
+    target = Path(path)
+    temporary = target.with_name(f".{token_hex(4)}.{target.name}")
+    try:
+        yield temporary
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def save_arrays(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
+    """Write NumPy's npz format, under exactly the name given."""
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, kind=kind, format_version=version, **arrays)
+
+
+@contextmanager
+def loading_arrays(path: PathLike, kind: str, version: int) -> Iterator[dict[str, NDArray[Any]]]:
+    """The arrays of such a file. A missing or misshapen one is reported as damage."""
+    name = Path(path).name
+    try:
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        found, written = str(arrays["kind"]), int(arrays["format_version"])
+        if found != kind:
+            raise ValueError(f"it holds a {found}")
+        if written > version:
+            raise ValueError(f"its format, {written}, is newer than this release's; upgrade")
+        yield arrays
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+    except KeyError as error:
+        raise InputError(
+            f"{name} is not a whole {kind}: it lacks {error}; build it again"
+        ) from None
+    except (ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{name} cannot be read as a {kind}: {error}") from None

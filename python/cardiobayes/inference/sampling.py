@@ -1,0 +1,155 @@
+"""Markov chain Monte Carlo on a surrogate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._blas import serial_blas
+from .._checks import Floats
+from .._native import core, thread_count
+from ..errors import InputError
+from . import diagnostics
+from .likelihoods import Gaussian, Likelihood
+from .priors import Prior
+from .surrogate import Surrogate
+
+Sampler = Literal["nuts", "langevin"]
+WORST_RHAT, LEAST_ESS = 1.01, 400
+MAX_VALUES = 500_000_000  # chains times draws times dimensions: 4 GB
+SINGLE_PRECISION_SIGNAL = 2e3  # in noise sd; rounding then moves the log density by under 0.001
+
+
+def has_converged(rhat: ArrayLike, ess: ArrayLike) -> bool:
+    return bool(np.all(np.less_equal(rhat, WORST_RHAT) & np.greater_equal(ess, LEAST_ESS)))
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Draws, with what is needed to judge them."""
+
+    draws: Floats  # (chains, draws, dim), in [-1, 1]
+    nuisance: dict[str, Floats]  # (chains, draws) for "offset" and "scale", where inferred
+    stats: dict[str, Floats]  # (chains, draws) for lp, acceptance_rate, n_steps and diverging
+
+    @cached_property
+    def rhat(self) -> Floats:
+        """For each variable, then each nuisance variable."""
+        return diagnostics.rhat(np.dstack([self.draws, *self.nuisance.values()]))
+
+    @cached_property
+    def ess(self) -> Floats:
+        return diagnostics.ess(np.dstack([self.draws, *self.nuisance.values()]))
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is at most 1.01 and every effective sample size at least 400."""
+        return has_converged(self.rhat, self.ess)
+
+    def __repr__(self) -> str:
+        return (
+            f"Posterior({' × '.join(map(str, self.draws.shape))}, R-hat ≤ {self.rhat.max():.3f}, "
+            f"ESS ≥ {self.ess.min():.0f}{'' if self.converged else ', NOT CONVERGED'})"
+        )
+
+
+def sample(
+    surrogate: Surrogate,
+    observed: ArrayLike,
+    noise_sd: ArrayLike,
+    chains: int = 4,
+    draws: int | None = None,
+    seed: int = 0,
+    *,
+    sampler: Sampler = "nuts",
+    warmup: int = 300,
+    max_draws: int = 20_000,
+    threads: int | None = None,
+) -> Posterior:
+    """`run_chains` with independent Gaussian noise and the uniform prior."""
+    return run_chains(
+        surrogate,
+        Gaussian(observed, noise_sd),
+        Prior(),
+        chains=chains,
+        draws=draws,
+        seed=seed,
+        sampler=sampler,
+        warmup=warmup,
+        max_draws=max_draws,
+        threads=threads,
+    )
+
+
+@serial_blas()
+def run_chains(
+    model: Surrogate,
+    likelihood: Likelihood,
+    prior: Prior,
+    *,
+    chains: int = 4,
+    draws: int | None = None,
+    seed: int = 0,
+    sampler: Sampler = "nuts",
+    warmup: int = 300,
+    max_draws: int = 20_000,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Posterior:
+    """Sample the posterior that three parts make.
+
+    Parameters
+    ----------
+    draws : exactly this many per chain. By default chains take 1,000 and then extend themselves
+        until they have converged or reached `max_draws`; see `Posterior.converged`.
+    sampler : "nuts", or "langevin" for the Riemann-manifold Langevin sampler
+    warmup : tuning steps per chain, which are discarded
+    progress : called with the steps taken and the steps planned so far
+    """
+    if not isinstance(model, Surrogate):
+        raise InputError(f"the model is a {type(model).__name__}; give a cb.Surrogate")
+    if sampler not in ("nuts", "langevin"):
+        raise InputError(f"sampler is {sampler!r}; give 'nuts' or 'langevin'")
+    chains, warmup = _checks.whole("chains", chains, 1, 4096), _checks.whole("warmup", warmup, 0)
+    name, wanted = ("max_draws", max_draws) if draws is None else ("draws", draws)
+    cap = _checks.whole(name, wanted, 4, MAX_VALUES // (chains * (model.dim + 4)))
+    threads, rng = thread_count(threads), np.random.default_rng(_checks.seed(seed))
+
+    bound = likelihood.bind(model)
+    signal = np.linalg.norm(bound.coefficients)
+    if not signal < 1e12:
+        raise InputError("the noise is under 1e-12 of the outputs' spread; check noise_sd")
+    compiled = core.polynomial_model(
+        model.basis.compiled, bound.coefficients, signal < SINGLE_PRECISION_SIGNAL
+    )
+    running = core.Chains(
+        compiled, bound.compiled, prior.compile(model.dim), sampler == "nuts", chains, seed, threads
+    )
+
+    points, reports = np.empty((chains, 0, model.dim)), np.empty((chains, 0, 4))
+    nuisance: dict[str, Floats] = {}
+    length, taken = min(cap, 1000) if draws is None else cap, 0
+
+    def report(steps: int) -> None:
+        if progress:
+            progress(taken + steps, chains * (warmup + length))
+
+    while True:
+        more = running.run(0 if taken else warmup, length - points.shape[1], threads, report)
+        taken = chains * (warmup + length)
+        points, reports = np.hstack([points, more[0]]), np.hstack([reports, more[1]])
+        for key, values in bound.nuisance(more[0].reshape(-1, model.dim), rng).items():
+            earlier = nuisance.get(key, np.empty((chains, 0)))
+            nuisance[key] = np.hstack([earlier, values.reshape(chains, -1)])
+        names = ("lp", "acceptance_rate", "n_steps", "diverging")
+        posterior = Posterior(
+            points, nuisance, dict(zip(names, np.moveaxis(reports, 2, 0), strict=True))
+        )
+        if length == cap or posterior.converged:
+            report(0)
+            return posterior
+        length = min(cap, 2 * length)
