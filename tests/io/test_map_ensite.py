@@ -75,7 +75,7 @@ def test_precision_keeps_maps_apart(tmp_path):
 def test_precision_truncated_within_the_last_time(tmp_path):
     text = ensite_precision()
     write_files(tmp_path, {"DxL_1.csv": text[: text.index("\r\nSample") - 3]})
-    with pytest.raises(InputError, match="truncated at its row 'rov lat'"):
+    with pytest.raises(InputError, match="'rov lat' is absent or truncated"):
         read_map(tmp_path)
 
 

@@ -43,6 +43,7 @@ SAVED = {
     ),
     "byte-order mark": "\ufeff" + CLEAN,
     "titles": 'sep=;\nLV map; "sinus, 2024\n\n' + EUROPEAN + ";;;\n;;;\n",
+    "title like a header": "Export of x y z and LAT\n" + CLEAN,
     "old line ends": CLEAN.replace("\r\n", "\r"),
     "empty rows": CLEAN.replace("\r\n", "\n \n").rstrip(),
     "aligned": "# x (mm)  y (mm)  z (mm)  lat\n" + delimited(ROWS, "   "),
@@ -52,6 +53,8 @@ SAVED = {
     "wrapped header": delimited([['"X\n(cm)"', "y", "z", "lat"], *VALUES / [10, 10, 10, 1]]),
     "units": delimited([["X [cm]", "y_m", "z (µm)", "LAT/s"], *VALUES / [10, 1e3, 1e-3, 1e3]]),
     "row of units": delimited([HEADER, ["cm", "cm", "cm", "[s]"], *VALUES / [10, 10, 10, 1e3]]),
+    "row of no units": delimited([HEADER, ["-"] * 4, *ROWS]),
+    "pasted": f"```csv\n{CLEAN}```\n",
     "unit in cells": delimited([HEADER, *([*row[:3], f"{row[3]} ms"] for row in ROWS)]),
     "clock beside lat": delimited(with_column("time", range(COUNT))),
     "stray quote": delimited(with_column("note", ['"odd', *[""] * (COUNT - 1)])),
@@ -69,6 +72,8 @@ def test_saved_forms_give_the_same_map(read, form):
 
 def test_a_windows_title_is_harmless_but_a_garbled_unit_is_not_guessed(read):
     assert_known(read("Müller\n" + EUROPEAN, "cp1252"))
+    with pytest.raises(InputError, match="UTF-16"):
+        read(CLEAN, "utf-16")
     for header in ("x (µm)", "x_µm"):
         with pytest.raises(InputError, match="UTF-8"):
             read(CLEAN.replace("x", header), "cp1252")
@@ -183,6 +188,7 @@ def test_an_implausible_size_names_the_likely_unit(read, scale, keyword, unit):
         (CLEAN.replace("lat", "lat score"), {}, "no column for lat"),
         (CLEAN.replace("lat", "lat (%)"), {}, "unit of 'lat"),
         (CLEAN.replace("lat", "lat_samples"), {}, "unit of 'lat"),
+        (delimited([HEADER, ["(in)"] * 3, *ROWS]), {}, "unit of 'x'"),
         (CLEAN.replace("lat", "lat,X"), {}, "could each be x"),
         (CLEAN.replace(".", ","), {}, "decimal commas"),
         (CLEAN.replace(".0\r", ". Mai\r"), {}, "are not numbers"),
@@ -200,7 +206,7 @@ def test_refusals_name_the_cause(read, text, options, message):
 
 
 def test_missing_and_oversized_files(tmp_path):
-    with pytest.raises(InputError, match=r"map\.csv: No such file"):
+    with pytest.raises(InputError, match=r"map\.csv: there is no such file"):
         read_map(tmp_path / "map.csv")
     with (tmp_path / "map.csv").open("wb") as file:
         file.truncate(300_000_000)

@@ -39,11 +39,11 @@ def _records(files: ExportFiles, path: str, options: MapOptions) -> Records:
     first, *lines = split_lines(text)
     version = _VERSION.match(first)
     if not version:
-        raise InputError(f"{path} does not begin with CARTO's VERSION line; export it again")
+        raise InputError(f"{path}: it does not begin with CARTO's VERSION line; export it again")
     rows = [line.split("\t" if "\t" in line else None) for line in lines]
     table = Table([], list(rows), ends_mid_line=not text.endswith(("\n", "\r")))
     if table.cut_short:
-        raise InputError(f"{path} is truncated within a record; copy the export again")
+        raise InputError(f"{path}: it is truncated within a record; copy the export again")
     # A field must follow the time, or the time itself may have been cut.
     broken = [len(row) <= _LAT + 1 or row[0].strip().upper() != "P" for row in table.rows]
     records = Records(

@@ -23,11 +23,11 @@ _NEEDED = ("pt number", "roving x", "roving y", "roving z", "ref lat", "rov lat"
 _FLAGS = ("utilized", "displayed")
 _HEAD_BYTES = 65_536
 _PART = re.compile(r"file (\d+) of (\d+) for map\W*([^\r\n]*)", re.IGNORECASE)
-_FIRST_ROW = re.compile(r"^[ \"]*pt number[ :\"]*([,;\t])", re.IGNORECASE | re.MULTILINE)
+_FIRST_ROW = re.compile(r"^[ \"]*pt\snumber[ :\"]*([,;\t])", re.IGNORECASE | re.MULTILINE)
 
 
 def recognises(start: str) -> bool:
-    return "begin data" in start.lower() and bool(_FIRST_ROW.search(start.replace("\r", "\n")))
+    return bool(re.search(r"begin\sdata.*(pt\snumber|roving\sx:)", start.lower(), re.DOTALL))
 
 
 def sources(files: ExportFiles, paths: list[str], wanted: str | None = None) -> list[MapSource]:
@@ -74,7 +74,7 @@ def _fields(files: ExportFiles, path: str) -> dict[str, Floats]:
     text = "\n".join(split_lines(files.text(path)))
     first = _FIRST_ROW.search(text)
     if not first:
-        raise InputError(f"{path} has no row 'pt number'; export the map again")
+        raise InputError(f"{path}: it has no row 'pt number'; export the map again")
     rows: dict[str, list[str]] = {}
     # A last line without its line end may be cut anywhere.
     for line in text[first.start() :].split("\n")[:-1]:
@@ -88,6 +88,6 @@ def _fields(files: ExportFiles, path: str) -> dict[str, Floats]:
         count -= 1
     for label in _NEEDED:
         if label not in rows or len(rows[label]) < count:
-            raise InputError(f"{path} is truncated at its row {label!r}; copy the export again")
+            raise InputError(f"{path}: row {label!r} is absent or truncated; export it again")
     cells = {label: (rows.get(label, []) + [""] * count)[:count] for label in _NEEDED + _FLAGS}
     return {label: numbers(row, decimal_mark(row)) for label, row in cells.items()}

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..mapping.lat_map import name_key
 from .delimited import Row, find_table
 from .export_files import ExportFiles
-from .map_records import EXCLUDED, UNREADABLE, MapSource, Records
+from .map_records import EXCLUDED, SUMMARY_ROW, UNREADABLE, MapSource, Records
 from .typed_numbers import decimal_mark, numbers
 
 FILE_NAMES = r"Map_.+\.csv"
@@ -63,12 +63,11 @@ def _records(files: ExportFiles, path: str, kind: str) -> Records:
     text = files.text(path)
     table = find_table(text, _is_header)
     if table is None:
-        raise InputError(f"{path} has no columns 'roving x', y and z; export the map again")
-    table.rows = [row for row in table.rows if row[0].strip() != "EOF"]
+        raise InputError(f"{path}: it has no columns 'roving x', y and z; export the map again")
     declared = numbers([_stated(text[:_HEAD_BYTES], "# mapping pts")])[0]
     if len(table.rows) < declared:
         raise InputError(
-            f"{path} declares {declared:,.0f} points and holds {len(table.rows):,}, so it is "
+            f"{path}: it declares {declared:,.0f} points and holds {len(table.rows):,}, so it is "
             "truncated; copy the export again"
         )
     index = {name_key(title).removesuffix(" (ms)"): i for i, title in enumerate(table.header)}
@@ -86,10 +85,11 @@ def _records(files: ExportFiles, path: str, kind: str) -> Records:
         last_needed = index.get("rov tick 1", 0)
         lat = (column("rov tick 1") - column("ref tick")) * 1000 / _sample_rate(files, path, kind)
     lat[column("adjtime") == _NO_ADJUSTMENT] = np.nan
+    short = np.array([len(row) <= last_needed for row in table.rows], dtype=bool)
     records = Records(
         np.column_stack([column(f"roving {axis}") for axis in "xyz"]),
         lat,
-        faulty={UNREADABLE: np.array([len(row) <= last_needed for row in table.rows], dtype=bool)},
+        faulty={UNREADABLE: short, SUMMARY_ROW: table.summaries()},
     )
     records.drop(EXCLUDED, (column("utilized") == 0) | (column("displayed") == 0))
     records.drop_outside_window(column("left curtain"), column("right curtain"))

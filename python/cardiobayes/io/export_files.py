@@ -59,7 +59,7 @@ class ExportFiles:
         try:
             if head is None:
                 size = entry.stat().st_size if isinstance(entry, Path) else entry.file_size
-                check_size(name, size, MAX_FILE_BYTES)
+                check_size(f"{name}: it", size, MAX_FILE_BYTES)
                 head = size
             if isinstance(entry, Path):
                 stream = entry.open("rb")
@@ -68,8 +68,8 @@ class ExportFiles:
                 stream = self._archive.open(entry)  # type: ignore[assignment]
             with stream:
                 return stream.read(head).decode("utf-8-sig", errors="replace")
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{name} cannot be read ({error}); copy the export again") from None
+        except (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{name}: it is unreadable ({error}); copy the export again") from None
 
 
 def check_size(name: str, size: int, limit: int) -> None:

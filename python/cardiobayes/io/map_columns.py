@@ -68,6 +68,8 @@ def known_unit(text: str) -> str | None:
 def recognise(title: str, index: int = 0) -> Column | None:
     """The meaning of a name such as ``X [cm]``, ``lat_ms`` or ``Activation time (s)``."""
     key = name_key(title[:_LONGEST_NAME])
+    if not key.islower():  # no letters, as in the many cells of a row of numbers
+        return None
     words = re.findall(r"[\w\ufffd]+", _BRACKETS.sub(" ", key))
     unit = None
     if bracketed := [text for text in _BRACKETS.findall(key) if text.strip()]:

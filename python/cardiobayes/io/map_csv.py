@@ -13,6 +13,8 @@ from .map_table import FORMULA, is_header, no_header_error, table_sources
 
 
 def sources(text: str, options: MapOptions) -> list[MapSource]:
+    if text.startswith("\ufffd\ufffd"):
+        raise InputError("it is UTF-16 or binary; save it as CSV UTF-8")
     table = find_table(text, is_header)
     if table is None:
         lines = text[:100_000].replace("\0", "").splitlines()[:HEADER_ROWS]

@@ -24,7 +24,6 @@ FORMULA = re.compile(r"'*[=+\-@]")
 
 _NEEDED = ("x", "y", "z", "lat")
 _ERROR_VALUE = "#"  # as in #DIV/0!
-_SUMMARY = re.compile(r"(total|sum|mean|average|median|min(imum)?|max(imum)?|sd|std|count):?")
 _YES = {"true", "yes", "y", "x", "wahr", "ja", "vrai", "oui", "verdadero", "vero", "si", "sí"}
 _NO = {"false", "no", "n", "falsch", "nein", "faux", "non", "falso"}
 
@@ -83,7 +82,8 @@ def _columns(table: Table) -> list[Column]:
     """The header's columns, with the units of a row below it, which is then taken out."""
     columns = _recognised(table.header)
     first = table.rows[0] if table.rows else []
-    if not any(map(known_unit, first)) or np.isfinite(numbers(first)).any():
+    like_units = any(known_unit(cell) or cell.strip().startswith(tuple("([-")) for cell in first)
+    if not like_units or np.isfinite(numbers(first)).any():
         return columns
     del table.rows[0]
     units = {index: known_unit(cell) or cell.strip(" -") for index, cell in enumerate(first)}
@@ -107,7 +107,7 @@ def _choose(found: list[Column]) -> tuple[dict[str, Column], list[Column]]:
 
 
 def _records(table: Table, columns: dict[str, Column], options: MapOptions) -> Records:
-    faulty = {reasons.UNREADABLE: _misaligned(table), reasons.SUMMARY_ROW: _summaries(table)}
+    faulty = {reasons.UNREADABLE: _misaligned(table), reasons.SUMMARY_ROW: table.summaries()}
     time = columns["lat"]
     numeric = [*_NEEDED, "sd", "window start", "window end"]
     if time.rank == ANNOTATION_RANK:
@@ -164,13 +164,6 @@ def _misaligned(table: Table) -> Bools:
     if table.cut_short:
         bad[-1] = True
     return bad
-
-
-def _summaries(table: Table) -> Bools:
-    """Rows of totals or means, which have numbers where a point would."""
-    labels = table.column(0)
-    found = {x for x in set(labels) if x[:1].isalpha() and _SUMMARY.fullmatch(name_key(x))}
-    return np.array([label in found for label in labels], dtype=bool)
 
 
 def _values(table: Table, columns: list[Column], options: MapOptions) -> dict[str, Floats]:

@@ -14,7 +14,7 @@ from .export_files import ExportFiles, archive_files, folder_files, is_archive
 from .map_columns import MS_PER_UNIT, known_unit
 from .map_csv import write_map
 from .map_records import MapOptions, MapSource, NoMapError, Records
-from .mesh_bytes import naming
+from .mesh_bytes import checked_size, naming
 from .mesh_units import MILLIMETRES
 
 __all__ = ["MapSummary", "list_maps", "read_map", "write_map"]
@@ -121,8 +121,9 @@ def _sources(path: Path, options: MapOptions) -> Iterator[list[MapSource]]:
         yield _export_sources(folder_files(path), options)
         return
     suffix = path.suffix.lower()
-    if path.exists() and not path.is_file():
-        raise InputError("it is not a regular file; save the map to one")
+    # Archives and HDF5 are read in part, so they may be of any size.
+    if suffix not in (".zip", ".mat") or not path.is_file():
+        checked_size(path)
     with path.open("rb") as file:
         start = file.read(512)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers") or start.startswith(b"\xd0\xcf\x11\xe0"):

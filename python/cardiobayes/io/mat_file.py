@@ -1,6 +1,5 @@
 """Numeric fields of a struct in a MATLAB file, v7.3 (HDF5) or older."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -60,7 +59,7 @@ class MatStruct:
         # In v7.3 an empty array holds its own dimensions.
         if node is None or getattr(node, "attrs", {}).get("MATLAB_empty") or not _size(node):
             return None
-        if not hasattr(node, "dtype") or node.dtype.kind not in "biuf":
+        if not hasattr(node, "size") or node.dtype.kind not in "biuf":
             raise InputError(f"{field} is not an array of real numbers; save it as one")
         if node.size > limit:
             raise InputError(f"{field} declares {node.size:,} values; the limit is {limit:,}")
@@ -78,32 +77,31 @@ def open_struct(path: Path, variable: str) -> Iterator[MatStruct]:
     """The struct that the file holds under the name `variable`."""
     with path.open("rb") as file:
         start = file.read(128)
-    with ExitStack() as stack:
-        if start.startswith((b"MATLAB 7.3", b"\x89HDF")):
-            import h5py
+    try:
+        with ExitStack() as stack:
+            if start.startswith((b"MATLAB 7.3", b"\x89HDF")):
+                import h5py
 
-            try:
                 root = _child(stack.enter_context(h5py.File(path, "r")), variable)
-            except OSError as error:
-                raise InputError(_DAMAGED.format(error)) from None
-        else:
-            root = _load_v7(path, variable)
-        if root is None:
-            raise InputError(f"it has no variable {variable!r}; give a case that OpenEP saved")
-        try:
+            else:
+                root = _load_v7(path, variable)
+            if root is None:
+                raise InputError(f"it has no variable {variable!r}; give a case that OpenEP saved")
             yield MatStruct(root)
-        except OSError as error:  # HDF5 finds damage only on reading
-            raise InputError(_DAMAGED.format(error)) from None
+    except InputError:
+        raise
+    # HDF5 finds damage only on reading a field, and h5py has no one type for it.
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(_DAMAGED.format(error)) from None
 
 
 def _load_v7(path: Path, variable: str) -> Any:
-    from scipy.io.matlab import MatReadError, loadmat
+    from scipy.io.matlab import loadmat
 
     check_size("it", path.stat().st_size, MAX_V7_BYTES)
-    damage = (MatReadError, OSError, ValueError, TypeError, IndexError, MemoryError, zlib.error)
     try:
         return loadmat(str(path), appendmat=False, variable_names=[variable]).get(variable)
-    except damage as error:
+    except Exception as error:  # its parser passes on whatever a wrong byte leads to
         raise InputError(_DAMAGED.format(error)) from None
 
 
