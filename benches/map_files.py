@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+
 from cardiobayes import LatMap
 from cardiobayes.io.maps import read_map, write_map
 

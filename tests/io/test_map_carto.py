@@ -3,6 +3,7 @@ import zipfile
 
 import numpy as np
 import pytest
+
 from cardiobayes import InputError
 from cardiobayes.io.maps import list_maps, read_map
 from map_samples import COUNT, LAT, assert_known, carto_files, carto_rows, write_files

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from cardiobayes import InputError
 from cardiobayes.io.ensite import read_surface
 from cardiobayes.io.maps import list_maps, read_map

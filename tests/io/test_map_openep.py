@@ -1,11 +1,12 @@
 import h5py
 import numpy as np
 import pytest
+from scipy.io import savemat
+
 from cardiobayes import InputError
 from cardiobayes.io.maps import list_maps, read_map
 from cardiobayes.io.openep import read_surface
 from map_samples import CORNERS, COUNT, LAT, POSITIONS, TRIANGLES, assert_known
-from scipy.io import savemat
 
 
 def case(count=COUNT, hertz=2000.0):

@@ -6,11 +6,12 @@ import sys
 import numpy as np
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from cardiobayes import InputError, LatMap
 from cardiobayes.io.maps import list_maps, read_map, write_map
 from cardiobayes.io.typed_numbers import decimal_mark, numbers
-from hypothesis import given
-from hypothesis import strategies as st
 from map_samples import COUNT, LAT, POSITIONS, assert_known, delimited
 
 HEADER = ["x", "y", "z", "lat"]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from cardiobayes import Grid, InputError, Mesh
 from cardiobayes.io import vertex_times
 from cardiobayes.io.map_records import MapOptions
