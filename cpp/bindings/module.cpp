@@ -2,7 +2,11 @@
 
 namespace cardiobayes::bindings {
 
+void bind_chaos(py::module_& module);
+void bind_eikonal(py::module_& module);
+void bind_mcmc(py::module_& module);
 void bind_geometry(py::module_& module);
+void bind_text(py::module_& module);
 
 namespace {
 
@@ -23,7 +27,11 @@ const char* highest_level() {
 PYBIND11_MODULE(CARDIOBAYES_MODULE, module) {
   module.def("highest_level", highest_level);
   module.def("default_threads", omp_get_max_threads);
+  bind_chaos(module);
+  bind_eikonal(module);
+  bind_mcmc(module);
   bind_geometry(module);
+  bind_text(module);
 }
 
 }  // namespace cardiobayes::bindings

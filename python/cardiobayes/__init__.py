@@ -3,9 +3,14 @@
 Lengths are millimetres and times milliseconds throughout, so speeds are m/s.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._native import instruction_set
 from .anatomy.grid import Grid
 from .anatomy.mesh import Mesh
 from .errors import ConvergenceError, InputError
+from .forward.diffusion import Diffusion
 from .forward.eikonal import Eikonal
 from .forward.sources import Onset
 from .inference.legendre import Legendre
@@ -14,10 +19,46 @@ from .inference.priors import Prior
 from .inference.sampling import Posterior, run_chains, sample
 from .inference.surrogate import Surrogate
 from .mapping.lat_map import LatMap
+from .studies.case import Alignment, Case, FastLayer, OnsetRegion, Recording, Tissue
+
+if TYPE_CHECKING:
+    from .anatomy.aha import aha_segments
+    from .anatomy.labelling import label_ventricles
+    from .anatomy.registration import register
+    from .anatomy.rule_based import rule_based_fibres
+    from .io.maps import read_map
+    from .io.meshes import read_mesh
+    from .io.vtk import write_mesh
+    from .studies.case_file import read_case
+    from .studies.personalise import personalise, prepare
+    from .studies.prepared import PreparedSurrogate
+    from .studies.result import Result
+
+__version__ = "0.1.0"
+
+# Loaded on first use, which keeps `import cardiobayes` close to the cost of NumPy.
+_LAZY = {
+    "PreparedSurrogate": "studies.prepared",
+    "Result": "studies.result",
+    "aha_segments": "anatomy.aha",
+    "label_ventricles": "anatomy.labelling",
+    "personalise": "studies.personalise",
+    "prepare": "studies.personalise",
+    "read_case": "studies.case_file",
+    "read_map": "io.maps",
+    "read_mesh": "io.meshes",
+    "register": "anatomy.registration",
+    "rule_based_fibres": "anatomy.rule_based",
+    "write_mesh": "io.vtk",
+}
 
 __all__ = [
+    "Alignment",
+    "Case",
     "ConvergenceError",
+    "Diffusion",
     "Eikonal",
+    "FastLayer",
     "Gaussian",
     "Grid",
     "InputError",
@@ -25,10 +66,36 @@ __all__ = [
     "Legendre",
     "Mesh",
     "Onset",
+    "OnsetRegion",
     "Posterior",
+    "PreparedSurrogate",
     "Prior",
+    "Recording",
+    "Result",
     "StudentT",
     "Surrogate",
+    "Tissue",
+    "aha_segments",
+    "instruction_set",
+    "label_ventricles",
+    "personalise",
+    "prepare",
+    "read_case",
+    "read_map",
+    "read_mesh",
+    "register",
+    "rule_based_fibres",
     "run_chains",
     "sample",
+    "write_mesh",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

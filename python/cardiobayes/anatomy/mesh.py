@@ -71,6 +71,11 @@ class Mesh:
         values = np.asarray(nodal, dtype=np.float64)
         return np.concatenate([sum(values[c] for c in b.T) / b.shape[1] for b in self.blocks])
 
+    def nodes_of(self, chosen: _checks.Bools) -> NDArray[np.int32]:
+        """The corners, with repeats, of the cells for which `chosen` is true."""
+        parts = np.split(chosen, np.cumsum([len(block) for block in self.blocks])[:-1])
+        return np.concatenate([b[rows].ravel() for b, rows in zip(self.blocks, parts, strict=True)])
+
     def __repr__(self) -> str:
         kinds = {4: "tetrahedra", 3: "triangles", 2: "lines"}
         counts = ", ".join(f"{len(block):,} {kinds[block.shape[1]]}" for block in self.blocks)

@@ -12,6 +12,7 @@ from .._native import core, thread_count
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
+from .diffusion import Diffusion
 from .layout import layout_of
 from .solution import Solution, Zones
 from .sources import Sources, SourceTable, tabulate
@@ -33,6 +34,7 @@ class Eikonal:
         self,
         domain: Mesh | Grid,
         anisotropy: ArrayLike | None = None,
+        diffusion: Diffusion | None = None,
         *,
         zones: ArrayLike | None = None,
     ) -> None:

@@ -85,6 +85,15 @@ def sample(
     )
 
 
+def check_options(sampler: str, chains: int, draws: int | None, max_draws: int, dim: int) -> int:
+    """Refuse bad options, and give the most draws that a chain may take."""
+    if sampler not in ("nuts", "langevin"):
+        raise InputError(f"sampler is {sampler!r}; give 'nuts' or 'langevin'")
+    _checks.whole("chains", chains, 1, 4096)
+    name, wanted = ("max_draws", max_draws) if draws is None else ("draws", draws)
+    return _checks.whole(name, wanted, 4, MAX_VALUES // (chains * (dim + 4)))
+
+
 @serial_blas()
 def run_chains(
     model: Surrogate,
@@ -112,11 +121,8 @@ def run_chains(
     """
     if not isinstance(model, Surrogate):
         raise InputError(f"the model is a {type(model).__name__}; give a cb.Surrogate")
-    if sampler not in ("nuts", "langevin"):
-        raise InputError(f"sampler is {sampler!r}; give 'nuts' or 'langevin'")
-    chains, warmup = _checks.whole("chains", chains, 1, 4096), _checks.whole("warmup", warmup, 0)
-    name, wanted = ("max_draws", max_draws) if draws is None else ("draws", draws)
-    cap = _checks.whole(name, wanted, 4, MAX_VALUES // (chains * (model.dim + 4)))
+    cap = check_options(sampler, chains, draws, max_draws, model.dim)
+    warmup = _checks.whole("warmup", warmup, 0)
     threads, rng = thread_count(threads), np.random.default_rng(_checks.seed(seed))
 
     bound = likelihood.bind(model)

@@ -1,0 +1,1 @@
+"""Benchmarks for asv. `python -m benches.peers` times the same jobs beside other packages."""

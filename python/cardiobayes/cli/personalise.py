@@ -1,0 +1,151 @@
+"""The commands that infer a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+import cardiobayes as cb
+
+from ..inference.sampling import Sampler
+from .console import (
+    NOT_CONVERGED,
+    OUTPUT,
+    Overwrite,
+    Quiet,
+    Seed,
+    Threads,
+    progress_bars,
+    writing,
+)
+
+
+def personalise(
+    case: Path,
+    *,
+    output: Annotated[Path, OUTPUT],
+    surrogate: Path | None = None,
+    sampler: Sampler = "nuts",
+    chains: int = 4,
+    draws: int | None = None,
+    max_draws: int = 20_000,
+    no_refine: bool = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> int:
+    """Infer conduction speeds and the onset from a heart and an activation map.
+
+    Parameters
+    ----------
+    case
+        The case file.
+    output
+        The folder for the result.
+    surrogate
+        A file from `cardiobayes prepare`.
+    sampler
+        The No-U-Turn sampler, or the Riemann-manifold Langevin sampler.
+    chains
+        The number of Markov chains.
+    draws
+        Exactly this many draws per chain. By default chains run until they have converged.
+    max_draws
+        The most draws per chain that they may extend to.
+    no_refine
+        Sample on the surrogate of the whole prior. Quicker, with wider intervals.
+    """
+    from ..studies.result import claim_folder
+
+    loaded = cb.read_case(case)
+    claim_folder(output, overwrite)
+    with progress_bars(quiet) as progress:
+        result = cb.personalise(
+            loaded,
+            surrogate=surrogate,
+            refine=not no_refine,
+            sampler=sampler,
+            chains=chains,
+            draws=draws,
+            max_draws=max_draws,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+        )
+    print(result)
+    result.save(output, overwrite=overwrite)
+    print(f"The result, with all its draws, is in {output}")
+    return 0 if result.converged else NOT_CONVERGED
+
+
+def prepare(
+    case: Path,
+    *,
+    output: Annotated[Path, OUTPUT],
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Build a case's surrogate before there is a map, for `personalise --surrogate`.
+
+    Parameters
+    ----------
+    case
+        The case file. Its map's file need not exist yet.
+    output
+        The file for the surrogate.
+    """
+    with writing(output, overwrite), progress_bars(quiet) as progress:
+        prepared = cb.prepare(case, seed=seed, threads=threads, progress=progress)
+        prepared.save(output)
+    print(f"{prepared.surrogate} is in {output}")
+
+
+def demo(
+    *,
+    output: Annotated[Path | None, OUTPUT] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> int:
+    """Personalise a simulated left ventricle with scar, and print estimate beside truth.
+
+    Parameters
+    ----------
+    output
+        A folder for the result. By default nothing is written.
+    """
+    from ..studies.demo import simulated_case
+    from ..studies.result import claim_folder
+
+    if output:
+        claim_folder(output, overwrite)
+    case, truth = simulated_case(seed)
+    print(f"A simulated patient: {case.mesh}, {case.maps[0].lat_map}")
+    with progress_bars(quiet) as progress:
+        result = cb.personalise(case, seed=seed, threads=threads, progress=progress)
+
+    print(f"\n{'':<26}{'truth':>8}{'estimate':>10}{'90% interval':>20}")
+    rows = {f"speed.{name}": (speed, "m/s") for name, speed in truth.speeds.items()}
+    for name, (true, unit) in (rows | {"time_zero": (truth.time_zero, "ms")}).items():
+        p = result.parameters[name]
+        interval = f"{p['q05']:.3f} to {p['q95']:.3f}"
+        print(f"{f'{name} ({unit})':<26}{true:8.3f}{p['mean']:10.3f}{interval:>20}")
+    for k, axis in enumerate("xyz"):
+        low, high = np.quantile(result.onset_draws[..., k], [0.05, 0.95])
+        interval = f"{low:.1f} to {high:.1f}"
+        print(
+            f"{f'onset {axis} (mm)':<26}{truth.onset[k]:8.1f}{result.onset[k]:10.1f}{interval:>20}"
+        )
+    error = np.sqrt(np.mean((result.lat_mean - truth.lat) ** 2))
+    print(f"\nThe onset is {np.linalg.norm(result.onset - truth.onset):.1f} mm from the truth.")
+    print(f"Activation times are {error:.1f} ms RMS from the truth, over the whole heart.")
+    for problem in result.summary["problems"]:
+        print(f"NOT CONVERGED: {problem}")
+    if output:
+        result.save(output, overwrite=overwrite)
+        print(f"The result is in {output}")
+    return 0 if result.converged else NOT_CONVERGED

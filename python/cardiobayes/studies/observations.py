@@ -1,0 +1,120 @@
+"""A map's points, placed on the heart's surfaces."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _checks
+from .._checks import Floats, Ints
+from ..anatomy.projection import Projector
+from ..anatomy.registration import Registration, register
+from ..errors import InputError, naming
+from ..mapping.lat_map import LatMap
+from .case import Recording
+from .heart import Heart
+
+MS_PER_MM = 1.0  # the noise that projection adds (Konukoglu et al. 2011, section 6.2)
+FAR, TOO_FAR = 4.0, 15.0  # mm, for the median projection distance
+FEWEST_POINTS = 3
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The points that are fitted."""
+
+    rows: Ints  # in the map
+    lat: Floats
+    surface: NDArray[np.str_]
+    position: Floats  # after projection
+    distance: Floats
+    nodes: Ints  # (points, 3) of the triangle that each landed on
+    weights: Floats  # (points, 3)
+    own_sd: Floats | None
+    dropped: dict[str, int]
+    registration: Registration | None
+    warnings: list[str]
+
+    def interpolate(self, values: Floats, nodes: Ints) -> Floats:
+        """(..., points) from values whose last axis runs over the sorted `nodes`."""
+        columns = nodes.searchsorted(self.nodes)
+        return sum(values[..., columns[:, k]] * self.weights[:, k] for k in range(3))
+
+    def total_sd(self, noise_sd: float, inferred: bool) -> Floats:
+        """Each point's noise. An inferred level scales the map's own sd; a given one adds to it."""
+        variance: Floats | float = noise_sd**2
+        if self.own_sd is not None:
+            own = self.own_sd**2
+            variance = variance * own / own.mean() if inferred else variance + own
+        return np.sqrt(variance + (MS_PER_MM * self.distance) ** 2)
+
+
+def observe(
+    heart: Heart, recording: Recording, reached: Ints, seed: int, threads: int | None
+) -> Observations:
+    """Register and project a map. Points that land off the `reached` nodes are dropped."""
+    lat_map = recording.lat_map
+    if not isinstance(lat_map, LatMap):
+        raise InputError(f"the map is {type(lat_map).__name__}; give a cb.LatMap, or a map's file")
+    if recording.noise_sd is not None:
+        _checks.positive("noise_sd", recording.noise_sd, ())
+    given, which = np.unique(lat_map.surface, return_inverse=True)
+    given = [str(name) or recording.surface for name in given]
+    names = np.array([heart.surface_name(n, "the map") if n else "" for n in given])[which]
+    surfaces = heart.surfaces or {"surface": heart.boundary}
+
+    positions, registration, warnings = lat_map.positions, None, []
+    if recording.alignment:
+        with naming("the map's registration"):
+            registration = register(
+                positions,
+                names,
+                heart.points,
+                surfaces,
+                **vars(recording.alignment),
+                seed=seed,
+                threads=threads,
+            )
+        positions, warnings = registration.positions, list(registration.warnings)
+
+    count = len(lat_map)
+    nodes, weights = np.empty((count, 3), np.int32), np.empty((count, 3))
+    feet, distance = np.empty((count, 3)), np.empty(count)
+    for name in np.unique(names):
+        rows = names == name
+        # A point that names no surface may lie on one that the case did not name either.
+        triangles = surfaces[name] if name else np.vstack([heart.boundary, *surfaces.values()])
+        landed = Projector(heart.points, triangles)(positions[rows], threads)
+        nodes[rows], weights[rows] = landed.nodes, landed.weights
+        feet[rows], distance[rows] = landed.position, landed.distance
+    if np.median(distance) > FAR:
+        problem = (
+            f"half of the map's points are over {np.median(distance):.1f} mm from their surface; "
+            'check the units and surface names, or set registration = "icp" for the map'
+        )
+        if np.median(distance) > TOO_FAR:
+            raise InputError(problem)
+        warnings.append(problem)
+
+    kept = np.flatnonzero(np.isin(nodes, reached).all(axis=1))
+    dropped = dict(lat_map.dropped)
+    if len(kept) < count:
+        dropped["on tissue that no wave reaches"] = count - len(kept)
+    if len(kept) < max(FEWEST_POINTS, count / 2):
+        raise InputError(
+            f"{len(kept)} of the map's {count} points lie on tissue that the onset can reach; "
+            f"at least {FEWEST_POINTS}, and half of them, must. Check the onset and blocked tissue"
+        )
+    return Observations(
+        kept,
+        lat_map.lat[kept],
+        names[kept],
+        feet[kept],
+        distance[kept],
+        nodes[kept],
+        weights[kept],
+        None if lat_map.sd is None else lat_map.sd[kept],
+        dropped,
+        registration,
+        warnings,
+    )

@@ -1,0 +1,131 @@
+"""A personalisation's outcome, and its folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._archive import PathLike, replacing
+from .._checks import Floats
+from ..anatomy.grid import Grid
+from ..anatomy.mesh import Mesh
+from ..errors import InputError
+from ..io.posterior_nc import write_posterior
+from ..io.vtk import write_mesh
+from .fields import Fields
+from .model import ActivationModel
+from .observations import Observations
+
+FILES = ("posterior.nc", "fields.vtu", "summary.json")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """What `personalise` returns."""
+
+    summary: dict[str, Any]  # as in summary.json
+    draws: dict[str, Floats]  # (chains, draws) for each parameter
+    onset_draws: Floats  # (chains, draws, 3)
+    sample_stats: dict[str, Floats]
+    model: ActivationModel
+    observations: Observations
+    fields: Fields
+    point_sd: Floats  # the noise of each fitted point
+
+    @property
+    def converged(self) -> bool:
+        return self.summary["converged"]
+
+    @property
+    def parameters(self) -> dict[str, dict[str, Any]]:
+        return self.summary["parameters"]
+
+    @property
+    def onset(self) -> Floats:
+        """The mean position of the heaviest mode."""
+        return np.array(self.summary["onsets"][0]["position"])
+
+    @property
+    def lat_mean(self) -> Floats:
+        """Per node or voxel, on the map's clock."""
+        return self.model.heart.spread(self.fields.on_nodes["lat_mean"], np.inf)
+
+    @property
+    def lat_sd(self) -> Floats:
+        return self.model.heart.spread(self.fields.on_nodes["lat_sd"], np.nan)
+
+    def mesh(self) -> Mesh | Grid:
+        """The case's mesh, with the posterior's fields beside its own numeric arrays."""
+        heart, fields = self.model.heart, self.fields
+        domain = heart.domain
+        if isinstance(domain, Mesh):
+            on_nodes = _numeric(domain.point_data) | fields.on_nodes
+            return Mesh(
+                domain.points, domain.blocks, on_nodes, _numeric(domain.cell_data) | fields.on_cells
+            )
+        data = {k: heart.spread(v, np.nan) for k, v in (fields.on_nodes | fields.on_cells).items()}
+        return Grid(
+            domain.mask, domain.spacing, domain.origin, domain.axes, _numeric(domain.data) | data
+        )
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Write the result's files. summary.json comes last, so a folder that has it is whole."""
+        target = claim_folder(folder, overwrite)
+        stats = self.sample_stats | {
+            "diverging": self.sample_stats["diverging"] > 0,
+            "n_steps": self.sample_stats["n_steps"].astype(int),
+        }
+        try:
+            with (
+                replacing(target / "summary.json") as summary,
+                replacing(target / "fields.vtu") as fields,
+                replacing(target / "posterior.nc") as posterior,
+            ):
+                draws = self.draws | {"onset.position": self.onset_draws}
+                write_posterior(posterior, {"posterior": draws, "sample_stats": stats})
+                write_mesh(fields, self.mesh())
+                summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"cannot write to {target}: {error.strerror or error}") from None
+
+    def __repr__(self) -> str:
+        lines = [f"{'parameter':<22}{'mean':>9}{'sd':>9}{'5%':>9}{'95%':>9}{'R-hat':>8}{'ESS':>7}"]
+        lines += [
+            f"{name:<22}{p['mean']:9.3f}{p['sd']:9.3f}{p['q05']:9.3f}{p['q95']:9.3f}"
+            f"{p['rhat']:8.3f}{p['ess']:7.0f}"
+            for name, p in self.parameters.items()
+        ]
+        for mode in self.summary["onsets"][0]["modes"]:
+            x, y, z = mode["position"]
+            lines.append(
+                f"onset at ({x:.1f}, {y:.1f}, {z:.1f}) ± {mode['spread_mm']:.1f} mm, "
+                f"probability {mode['weight']:.2f}"
+            )
+        fit = self.summary["fit"]
+        lines.append(f"{fit['points']:,} points fitted to {fit['rms_error_ms']:.1f} ms RMS")
+        lines += [f"{count:,} points dropped: {reason}" for reason, count in fit["dropped"].items()]
+        lines += [f"Warning: {warning}" for warning in self.summary["warnings"]]
+        lines += [f"NOT CONVERGED: {problem}" for problem in self.summary["problems"][:3]]
+        return "\n".join(lines)
+
+
+def claim_folder(folder: PathLike, overwrite: bool) -> Path:
+    """Create a result's folder, refusing to replace an earlier result unasked."""
+    target = Path(folder)
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {target}: {error.strerror}") from None
+    for name in FILES:
+        if (target / name).exists() and not overwrite:
+            raise InputError(
+                f"{target} holds a {name} already; choose another folder, or ask to overwrite"
+            )
+    return target
+
+
+def _numeric(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Text arrays may hold a patient's name."""
+    return {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
