@@ -22,14 +22,14 @@ struct Batch {
 
   py::ssize_t size() const { return speed.shape(0) == 1 ? onsets.shape(0) : speed.shape(0); }
 
-  void solve(const Solver& solver, py::ssize_t run, const std::int32_t* at, std::span<double> times,
-             Sensitivity* sensitivity) const {
+  Outcome solve(const Solver& solver, py::ssize_t run, const std::int32_t* at,
+                std::span<double> times, bool differentiate) const {
     const auto all = view_as<Onset>(onsets).subspan(onsets.shape(0) > 1 ? run * nodes.size() : 0);
     std::vector<Source> sources(nodes.size());
     for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = {nodes.data()[i], all[i]};
     const auto speeds =
         view(speed).subspan(speed.shape(0) > 1 ? run * speed.shape(1) : 0, speed.shape(1));
-    solver.solve({speeds, sources}, at, times, sensitivity);
+    return solver.solve({speeds, sources}, at, times, differentiate);
   }
 };
 
@@ -44,7 +44,7 @@ Doubles solve(const Solver& solver, const Doubles& speed, const Indices& nodes,
     const py::gil_scoped_release released;
     parallel_for(batch.size(), interruptible(threads, progress), [&](py::ssize_t run, int) {
       batch.solve(solver, run, at ? at->data() : nullptr, out.subspan(run * outputs, outputs),
-                  nullptr);
+                  false);
     });
   }
   return times;
@@ -54,12 +54,12 @@ py::tuple linearise(const Solver& solver, const Doubles& speed, const Indices& n
                     const Doubles& onsets) {
   Doubles times(solver.domain().slot_of_node.size());
   const auto out = writable(times);
-  Sensitivity sensitivity;
+  Outcome outcome;
   {
     const py::gil_scoped_release released;
-    Batch{speed, nodes, onsets}.solve(solver, 0, nullptr, out, &sensitivity);
+    outcome = Batch{speed, nodes, onsets}.solve(solver, 0, nullptr, out, true);
   }
-  return py::make_tuple(times, std::move(sensitivity));
+  return py::make_tuple(times, outcome.residual, std::move(outcome.sensitivity));
 }
 
 Doubles forward(const Sensitivity& sensitivity, const std::optional<Doubles>& speed,
@@ -88,6 +88,15 @@ void adjoint(const Sensitivity& sensitivity, Doubles weights, Doubles speed, Dou
 }  // namespace
 
 void bind_eikonal(py::module_& module) {
+  py::register_local_exception_translator([](std::exception_ptr error) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const NotConverged& failure) {
+      py::set_error(py::module_::import("cardiobayes.errors").attr("ConvergenceError"),
+                    failure.what());
+    }
+  });
+
   py::class_<Sensitivity>(module, "Sensitivity", py::module_local())
       .def("forward", forward)
       .def("adjoint", adjoint);
@@ -108,10 +117,13 @@ void bind_eikonal(py::module_& module) {
                     return std::make_unique<Solver>(std::make_unique<GridDomain>(
                         view(mask), shape, view_as<Vec3>(spacing)[0], view(zones)));
                   })
-      .def("set_anisotropy",
-           [](Solver& solver, const Doubles& tensors) {
+      .def("set_medium",
+           [](Solver& solver, const Doubles& tensors,
+              std::optional<std::tuple<double, double, double, int>> constants) {
+             std::optional<Diffusion> diffusion;
+             if (constants) diffusion = std::make_from_tuple<Diffusion>(*constants);
              const py::gil_scoped_release released;
-             solver.set_anisotropy(view(tensors));
+             solver.set_medium(view(tensors), diffusion);
            })
       .def("land",
            [](const Solver& solver, const Doubles& positions) {

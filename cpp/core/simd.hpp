@@ -47,16 +47,6 @@ void store(void* to, Vector v) {
   std::memcpy(to, &v, sizeof v);
 }
 
-inline float sum(Floats v) {
-#if defined(__AVX512F__)
-  return _mm512_reduce_add_ps(v);
-#else
-  float total = 0;
-  for (int i = 0; i < kLanes; ++i) total += v[i];
-  return total;
-#endif
-}
-
 // To about one unit in the last place, for x >= 0. The divider is slow at 512 bits, so there this
 // and `reciprocal` take one Newton step from the hardware's 14-bit estimate.
 inline Floats sqrt(Floats x) {
@@ -147,6 +137,18 @@ inline unsigned less(Ints a, Ints b) {
 #else
   return less(a < b ? all(0) : all(1), all(1));
 #endif
+}
+
+// The first lane that holds the least value. NaNs are passed over; not all may be NaN.
+inline int least_lane(Floats v) {
+  v = min(v, all(kInfinity));
+#if defined(__AVX512F__)
+  const float least = _mm512_reduce_min_ps(v);
+#else
+  float least = v[0];
+  for (int i = 1; i < kLanes; ++i) least = v[i] < least ? v[i] : least;
+#endif
+  return __builtin_ctz(~less(all(least), v));
 }
 
 // Writes the chosen lanes one after another. There must be room for a whole vector.

@@ -54,6 +54,22 @@ struct Route {
   std::int32_t b, c, cell;
 };
 
+// A vector of the cells round a node, with the edges that lead out from it. Spare lanes have
+// padding for corners.
+struct Star {
+  Gram<simd::Floats> gram;
+  simd::Ints corner[3], cell, diffuses;
+  std::size_t next;  // where the node's next vector starts
+};
+
+// One term of the discrete divergence at node i:
+//   div(D M grad T) = sum of weight * D[cell] * (T[node] - T[i]),  over i's volume.
+// Terms whose node is i itself hold instead each cell's share of that volume.
+struct Coupling {
+  std::int32_t cell, node;
+  double weight;
+};
+
 // The tissue of one dimension round an onset: the nodes that it sees and the cells between.
 struct Neighbourhood {
   struct Node {
@@ -112,6 +128,10 @@ class Domain {
                      Offers& offers) const = 0;
   virtual void prefetch(std::int32_t node, const double* times) const = 0;
   virtual Route route(std::int32_t from, std::int32_t code) const = 0;
+
+  // For the diffusion term. `star` gives true if more of the node's cells follow.
+  virtual bool star(std::int32_t node, std::size_t first, Star& star) const = 0;
+  virtual void couplings(std::int32_t node, std::vector<Coupling>& couplings) const = 0;
 
   // The lengths, in the metric, of a fixed sample of cells: they set the queue's resolution.
   struct Gauge {

@@ -5,11 +5,12 @@
 namespace cardiobayes {
 namespace {
 
-// From the products of the steps p, q and r that lead from the target to the origin, b and c.
+constexpr int kEntry[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};  // of a Symmetric3
+
+// From the products of the steps that lead from the target to the origin, b and c.
 template <class Real>
 Gram<Real> gram_from_steps(const Real (&product)[6]) {
-  const auto [pp, qq, rr, pq, pr, qr] = product;
-  return {pp, pp + qq - 2.0f * pq, pp + rr - 2.0f * pr, pp - pq, pp - pr, pp - pq - pr + qr};
+  return reversed(std::bit_cast<Gram<Real>>(product));
 }
 
 }  // namespace
@@ -43,7 +44,6 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
     if (shape[axis] > 1 || mask.size() == 1) edge_ = std::max(edge_, spacing[axis]);
   }
 
-  constexpr int kEntry[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
   constexpr int kPairs[6][2] = {{0, 0}, {1, 1}, {2, 2}, {0, 1}, {0, 2}, {1, 2}};
   for (int lane = 0; lane < kOctantLanes; ++lane) {
     const int first = lane % 6 / 2, axis[3] = {first, (first + 1) % 3, (first + 2) % 3};
@@ -114,6 +114,49 @@ void GridDomain::relax_octants(std::int32_t node, const double* times, const flo
     const Arrival arrival = earliest_arrival<true>(gram, if_accepted(b) * v, if_accepted(c) * v);
     offers.add(live, target, arrival.value * slowness, time_at(target).value,
                sqrt(gram.aa) * slowness, number << 2 | accepted_bits(b, c));
+  }
+}
+
+bool GridDomain::star(std::int32_t node, std::size_t first, Star& star) const {
+  using namespace simd;
+  const Ints octant = lane_numbers() + std::int32_t(first);
+  Floats step[3];
+  for (int axis = 0; axis < 3; ++axis) {
+    const Ints sign = (octant >> axis & 1) * 2 - 1;
+    star.corner[axis] = octant < 8 ? node + sign * stride_[axis] : Ints{};
+    step[axis] = __builtin_convertvector(sign, Floats) * float(spacing_[axis]);
+  }
+  const auto [x, y, z] = step;
+  const Symmetric3<float> g = metric(node);
+  star.gram = {g.xx * x * x, g.yy * y * y, g.zz * z * z, g.xy * x * y, g.xz * x * z, g.yz * y * z};
+  star.cell = Ints{} + node, star.diffuses = Ints{} - 1, star.next = first + kLanes;
+  return star.next < 8;
+}
+
+// Finite volumes. The flux through a face between two tissue voxels is the mean of theirs, each
+// with the difference across the face and its own differences along the face.
+void GridDomain::couplings(std::int32_t node, std::vector<Coupling>& couplings) const {
+  const auto tissue = [&](std::int32_t slot) { return node_of_slot[slot] >= 0; };
+  couplings.push_back({node, node, 1});
+  for (int axis = 0; axis < 3; ++axis) {
+    for (const int sign : {-1, 1}) {
+      const std::int32_t other = node + sign * stride_[axis];
+      if (!tissue(other)) continue;
+      for (const std::int32_t cell : {node, other}) {
+        const auto m = std::bit_cast<std::array<double, 6>>(metric(cell).cast<double>().inverse());
+        const auto add = [&](std::int32_t to, double weight) {
+          if (to != node) couplings.push_back({cell, to, weight / (2 * spacing_[axis])});
+        };
+        add(other, m[axis] / spacing_[axis]);
+        for (int along = 0; along < 3; ++along) {
+          const int ahead = tissue(cell + stride_[along]), behind = tissue(cell - stride_[along]);
+          const double entry = m[kEntry[axis][along]];
+          if (along == axis || entry == 0 || ahead + behind == 0) continue;
+          const double weight = sign * entry / ((ahead + behind) * spacing_[along]);
+          add(cell + ahead * stride_[along], weight), add(cell - behind * stride_[along], -weight);
+        }
+      }
+    }
   }
 }
 

@@ -23,6 +23,8 @@ class GridDomain final : public Domain {
              Offers& offers) const override;
   void prefetch(std::int32_t node, const double* times) const override;
   Route route(std::int32_t from, std::int32_t code) const override;
+  bool star(std::int32_t node, std::size_t first, Star& star) const override;
+  void couplings(std::int32_t node, std::vector<Coupling>& couplings) const override;
   Landing land(Vec3 position) const override;
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
                                           const float* speed) const override;

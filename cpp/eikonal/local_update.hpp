@@ -78,6 +78,38 @@ template <bool HasFace>
   return best;
 }
 
+// The same cell from the other end of edge a: the edges to the old origin, to b and to c.
+template <class Real>
+Gram<Real> reversed(const Gram<Real>& g) {
+  return {g.aa,        g.aa + g.bb - 2.0f * g.ab, g.aa + g.cc - 2.0f * g.ac, g.aa - g.ab,
+          g.aa - g.ac, g.aa - g.ab - g.ac + g.bc};
+}
+
+struct Inward {
+  simd::Floats value, weight[3];
+  simd::Floats upwind;  // the part of the value that is not the path's length
+};
+
+// The earliest arrival at the origin itself, from corners a, b and c with times u.
+[[gnu::always_inline]] inline Inward earliest_inward(const Gram<simd::Floats>& g,
+                                                     const simd::Floats (&u)[3]) {
+  using namespace simd;
+  Inward best{};
+  best.value = all(kInfinity);
+  const auto offer = [&](int k, const Arrival& arrival) {
+    const auto wins = u[k] + arrival.value < best.value;
+    const Floats weight[3] = {1.0f - arrival.l - arrival.m, arrival.l, arrival.m};
+    best.value = wins ? u[k] + arrival.value : best.value;
+    for (int j = 0; j < 3; ++j)
+      best.weight[(k + j) % 3] = wins ? weight[j] : best.weight[(k + j) % 3];
+  };
+  offer(0, earliest_arrival<true>(reversed(g), u[1] - u[0], u[2] - u[0]));
+  offer(1, earliest_arrival<false>(reversed(g.towards(1)), u[2] - u[1], Floats{}));
+  offer(2, Arrival{sqrt(g.cc), Floats{}, Floats{}});
+  for (int k = 0; k < 3; ++k) best.upwind += best.weight[k] > 0 ? best.weight[k] * u[k] : Floats{};
+  return best;
+}
+
 // |a - l b - m c|, the length of the path that an arrival took.
 inline simd::Floats path_length(const Gram<simd::Floats>& g, const Arrival& arrival) {
   const auto l = arrival.l, m = arrival.m;

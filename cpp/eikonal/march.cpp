@@ -9,8 +9,9 @@ class March::Recorder {
 
   void add(std::int32_t node) {
     const auto [from, code] = march_.origins_[node];
+    const auto& user = march_.domain_.node_of_slot;
     if (from < 0) {
-      steps_->push_back({node, {node, node, node}, from, 0, 0, 0});
+      steps_->push_back({user[node], {}, from, 0, 0, 0});
       return;
     }
     const Route route = march_.domain_.route(from, code);
@@ -25,7 +26,12 @@ class March::Recorder {
     code_[lane] = code;
     speed_[lane] = march_.speed[route.cell];
     step_[lane] = steps_->size();
-    steps_->push_back({node, {from, b, c}, route.cell, 0, 0, 0});
+    steps_->push_back({user[node],
+                       {user[from], user[b], user[c]},
+                       march_.domain_.zone_of_cell[route.cell],
+                       0,
+                       0,
+                       0});
     if (waiting_ == simd::kLanes) flush();
   }
 
@@ -34,10 +40,10 @@ class March::Recorder {
     const Arrival arrival =
         earliest_arrival<true>(gram_, (code_ & 1) != 0 ? delay_b_ * speed_ : never,
                                (code_ & 2) != 0 ? delay_c_ * speed_ : never);
-    const simd::Floats duration = path_length(gram_, arrival) / speed_;
+    const simd::Floats slope = path_length(gram_, arrival) / (speed_ * speed_);
     for (int lane = 0; lane < waiting_; ++lane) {
       Step& step = (*steps_)[step_[lane]];
-      step.l = arrival.l[lane], step.m = arrival.m[lane], step.duration = duration[lane];
+      step.l = arrival.l[lane], step.m = arrival.m[lane], step.slope = slope[lane];
     }
     waiting_ = 0;
   }
@@ -76,6 +82,7 @@ void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
     origins_.resize(times.size());
     steps->reserve(domain_.slot_of_node.size() * 5 / 4);
   }
+  accepted.clear();
   queue_.reset(bucket_width());
   queue_.reserve(seeds.size());
   for (std::size_t index = 0; index < seeds.size(); ++index) {
@@ -101,6 +108,7 @@ void March::advance(std::vector<Step>* steps) {
       if (!waits(node)) continue;
       const double now = time[node] = -time[node];
       if constexpr (Record) recorder.add(node);
+      if (keeps_order) accepted.push_back(node);
 
       offers_.count = 0;
       domain_.relax(node, time, speed.data(), offers_);

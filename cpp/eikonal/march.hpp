@@ -18,12 +18,13 @@ struct Seed {
   double time;
 };
 
-// One acceptance:  T[node] = (1 - l - m) T[up[0]] + l T[up[1]] + m T[up[2]] + duration,  where the
-// duration is a path through `cell` over its speed. A seed has cell = ~(its index). Replaying the
-// steps in order differentiates the march itself, repeated acceptances included.
+// One acceptance, in the user's numbering:
+//   T[node] = (1 - l - m) T[up[0]] + l T[up[1]] + m T[up[2]] + path / speed[zone].
+// A seed has zone = ~(its index). Replaying the steps in order differentiates the march itself,
+// repeated acceptances included.
 struct Step {
-  std::int32_t node, up[3], cell;
-  float l, m, duration;
+  std::int32_t node, up[3], zone;
+  float l, m, slope;  // path / speed^2
 };
 
 // The working memory of one thread.
@@ -33,6 +34,8 @@ class March {
 
   std::vector<float> speed;   // per cell slot; the caller fills it
   std::vector<double> times;  // per node slot, as domain.hpp describes
+  bool keeps_order = false;
+  std::vector<std::int32_t> accepted;  // if so, the nodes as they were accepted, repeats included
 
   // Seed times must not be negative. Appends every acceptance to `steps` unless that is null.
   void run(std::span<const Seed> seeds, std::vector<Step>* steps);

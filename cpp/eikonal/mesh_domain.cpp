@@ -163,34 +163,47 @@ void MeshDomain::relax(std::int32_t node, const double* times, const float* spee
 }
 
 template <bool Tetrahedra>
+[[gnu::always_inline]] inline Star MeshDomain::load_star(Record cells, std::size_t lane) const {
+  using namespace simd;
+  const auto live = lane_numbers() + std::int32_t(lane) < std::int32_t(cells.cells);
+  // Lanes past the end hold other fields' bits, which as floats would be slow subnormals.
+  const auto ints = [&](Field field, std::int32_t otherwise) {
+    const bool stored = Tetrahedra || field < kCornerC;
+    return stored ? (live ? load<Ints>(cells[field] + lane) : Ints{} + otherwise)
+                  : Ints{} + otherwise;
+  };
+  const auto floats = [&](Field field) { return Floats(ints(field, 0)); };
+  const Ints cell = ints(kCell, 0);
+  return {{floats(kAA), floats(kBB), floats(kCC), floats(kAB), floats(kAC), floats(kBC)},
+          {ints(kCornerA, padding_), ints(kCornerB, padding_), ints(kCornerC, padding_)},
+          cell,
+          cell < std::int32_t(kinds_[top_corners_].nodes.size() / top_corners_),
+          lane + kLanes};
+}
+
+bool MeshDomain::star(std::int32_t node, std::size_t first, Star& star) const {
+  const Record cells = record(node);
+  star = fields_ == kFields ? load_star<true>(cells, first) : load_star<false>(cells, first);
+  return star.next < cells.cells;
+}
+
+template <bool Tetrahedra>
 void MeshDomain::relax_cells(std::int32_t node, const double* times, const float* speed,
                              Offers& offers) const {
   using namespace simd;
+  constexpr int kOthers = Tetrahedra ? 3 : 2;
   const Record cells = record(node);
   const double now = times[node];
   for (std::size_t lane = 0; lane < cells.cells; lane += kLanes) {
     const Ints number = lane_numbers() + std::int32_t(lane);
-    const auto live = number < std::int32_t(cells.cells);
-    const auto ints = [&](Field field, std::int32_t otherwise) {
-      return live ? load<Ints>(cells[field] + lane) : Ints{} + otherwise;
-    };
-    // Lanes past the end hold other fields' bits, which as floats would be slow subnormals.
-    const auto floats = [&](Field field) {
-      return live ? load<Floats>(cells[field] + lane) : Floats{};
-    };
-
-    const Floats v = gather(speed, ints(kCell, 0)), slowness = 1.0f / v;
-    Ints corner[3];
+    const auto [gram, corner, cell, diffuses, next] = load_star<Tetrahedra>(cells, lane);
+    const Floats v = gather(speed, cell), slowness = 1.0f / v;
     Relative time[3];
     Floats u[3];
-    constexpr int kOthers = Tetrahedra ? 3 : 2;
     for (int k = 0; k < kOthers; ++k) {
-      corner[k] = ints(k == 0 ? kCornerA : k == 1 ? kCornerB : kCornerC, padding_);
       time[k] = gather_relative(times, corner[k], now);
       u[k] = if_accepted(time[k]) * v;
     }
-    Gram<Floats> gram{floats(kAA), floats(kBB), {}, floats(kAB), {}, {}};
-    if (Tetrahedra) gram.cc = floats(kCC), gram.ac = floats(kAC), gram.bc = floats(kBC);
 
 #pragma GCC unroll 3
     for (int k = 0; k < kOthers; ++k) {
@@ -203,6 +216,35 @@ void MeshDomain::relax_cells(std::int32_t node, const double* times, const float
       offers.add(less(corner[k], Ints{} + padding_), corner[k], delay, time[k].value,
                  sqrt(g.aa) * slowness, number << 4 | k << 2 | accepted);
     }
+  }
+}
+
+// Linear finite elements with lumped mass. With H the Gram matrix of the edges from this node, the
+// stiffness between it and the k-th other corner is minus the measure times row k's sum in
+// inverse(H).
+void MeshDomain::couplings(std::int32_t node, std::vector<Coupling>& couplings) const {
+  // Flatter cells have no volume to speak of, and gradients that are all rounding error.
+  constexpr double kFlat = 1e-8;
+  for (const std::int32_t cell : std::span(record(node)[kCell], record(node).cells)) {
+    const auto nodes = corners(cell);
+    if (int(nodes.size()) != top_corners_ || std::ranges::count(nodes, node) > 1) continue;
+    std::array<Vec3, 4> x;
+    std::int32_t other[3];
+    std::size_t n = 0;
+    for (const std::int32_t corner : nodes) {
+      if (corner != node) other[n] = corner, x[++n] = points_[corner] - points_[node];
+    }
+    const auto product = [&, g = metric(cell)](std::size_t i, std::size_t j) {
+      return j <= n ? dot(x[i], g * x[j]) : double(i == j);
+    };
+    const Symmetric3<double> gram{product(1, 1), product(2, 2), product(3, 3),
+                                  product(1, 2), product(1, 3), product(2, 3)};
+    if (!(gram.determinant() > kFlat * gram.xx * gram.yy * gram.zz)) continue;
+    const double measure = simplex_measure({x.data(), n + 1});
+    const Vec3 sums = gram.inverse() * Vec3{1, 1, 1};
+    for (std::size_t k = 0; k < n; ++k)
+      couplings.push_back({cell, other[k], measure * sums[int(k)]});
+    couplings.push_back({cell, node, measure / double(n + 1)});
   }
 }
 

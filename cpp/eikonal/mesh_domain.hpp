@@ -29,6 +29,8 @@ class MeshDomain final : public Domain {
              Offers& offers) const override;
   void prefetch(std::int32_t node, const double* times) const override;
   Route route(std::int32_t from, std::int32_t code) const override;
+  bool star(std::int32_t node, std::size_t first, Star& star) const override;
+  void couplings(std::int32_t node, std::vector<Coupling>& couplings) const override;
   Landing land(Vec3 position) const override;
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
                                           const float* speed) const override;
@@ -56,6 +58,8 @@ class MeshDomain final : public Domain {
   Symmetric3<float> metric(std::int32_t cell) const {
     return metrics_.empty() ? Symmetric3<float>{} : metrics_[cell];
   }
+  template <bool Tetrahedra>
+  Star load_star(Record cells, std::size_t lane) const;
   Foot nearest(int corners, Vec3 position) const;
   Neighbourhood flood(Vec3 position, Foot foot, double radius, const float* speed) const;
 

@@ -7,13 +7,6 @@ namespace {
 // An onset touches cells that are this close, in edge lengths.
 constexpr double kTouching = 0.1;
 
-double measure(std::span<const Vec3> x) {
-  const Vec3 a = x[1] - x[0];
-  if (x.size() == 2) return norm(a);
-  const Vec3 normal = cross(a, x[2] - x[0]);
-  return x.size() == 3 ? norm(normal) / 2 : std::abs(dot(normal, x[3] - x[0])) / 6;
-}
-
 }  // namespace
 
 Foot MeshDomain::nearest(int n, Vec3 position) const {
@@ -95,7 +88,7 @@ Neighbourhood MeshDomain::flood(Vec3 position, Foot foot, double radius, const f
       if (seen_cells.first_time(cell)) {
         const auto x = corner_points(cell);
         const Vec3 centre = (x[0] + x[1] + x[2] + x[3]) * (1.0 / double(n));
-        found.cells.push_back({cell, centre, measure({x.data(), n}), metric(cell)});
+        found.cells.push_back({cell, centre, simplex_measure({x.data(), n}), metric(cell)});
       }
       for (const std::int32_t other : corners(cell)) {
         if (seen_nodes.has(other)) continue;

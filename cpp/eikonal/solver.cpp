@@ -1,7 +1,5 @@
 #include "eikonal/solver.hpp"
 
-#include <unordered_map>
-
 namespace cardiobayes {
 namespace {
 
@@ -57,63 +55,57 @@ class Seeding {
   Eigen::ArrayXd by_speed_;
 };
 
-// Puts the march's steps into the user's numbering.
-void complete(Sensitivity& sensitivity, const Domain& domain, const March& march,
-              Seeding& seeding) {
-  sensitivity.nodes = domain.slot_of_node.size();
-  for (Step& step : sensitivity.steps) {
-    step.node = domain.node_of_slot[step.node];
-    for (std::int32_t& up : step.up) up = domain.node_of_slot[up];
-    if (step.cell >= 0) {
-      step.duration /= march.speed[step.cell];
-      step.cell = domain.zone_of_cell[step.cell];
-    } else {
-      sensitivity.seeds.push_back(seeding.slopes(~step.cell));
-      step.cell = ~std::int32_t(sensitivity.seeds.size() - 1);
-    }
-  }
-  for (std::size_t node = 0; node < sensitivity.nodes; ++node) {
-    if (std::isinf(march.times[domain.slot_of_node[node]])) {
-      sensitivity.unreached.push_back(std::int32_t(node));
-    }
-  }
-}
-
 }  // namespace
 
-void Solver::set_anisotropy(std::span<const double> tensors) {
-  const std::unique_lock writing(anisotropy_lock_);
+void Solver::set_medium(std::span<const double> tensors, std::optional<Diffusion> diffusion) {
+  const std::unique_lock writing(medium_lock_);
   domain_->set_anisotropy(tensors);
+  diffusion_ = diffusion;
+  divergence_.reset();
+  if (diffusion) divergence_.emplace(*domain_);
 }
 
-std::unique_ptr<March> Solver::borrow() const {
+std::unique_ptr<Solver::Workspace> Solver::borrow() const {
   const std::scoped_lock lock(idle_lock_);
-  if (idle_.empty()) return std::make_unique<March>(*domain_);
-  auto march = std::move(idle_.back());
+  if (idle_.empty()) return std::make_unique<Workspace>(*domain_);
+  auto workspace = std::move(idle_.back());
   idle_.pop_back();
-  return march;
+  return workspace;
 }
 
-void Solver::solve(const Problem& problem, const std::int32_t* at, std::span<double> times,
-                   Sensitivity* sensitivity) const {
-  const std::shared_lock reading(anisotropy_lock_);
+Outcome Solver::solve(const Problem& problem, const std::int32_t* at, std::span<double> times,
+                      bool differentiate) const {
+  const std::shared_lock reading(medium_lock_);
   const Domain& domain = *domain_;
-  auto march = borrow();
+  auto workspace = borrow();
+  March& march = workspace->march;
   const std::size_t per_zone = problem.speed.size() > 1;
   for (std::size_t cell = 0; cell < domain.cell_slots; ++cell) {
     const std::int32_t zone = domain.zone_of_cell[cell];
-    if (zone >= 0) march->speed[cell] = std::abs(float(problem.speed[zone * per_zone]));
+    if (zone >= 0) march.speed[cell] = std::abs(float(problem.speed[zone * per_zone]));
   }
 
-  Seeding seeding(domain, problem.sources, march->speed.data());
-  march->run(seeding.seeds, sensitivity ? &sensitivity->steps : nullptr);
-  for (std::size_t i = 0; i < times.size(); ++i) {
-    times[i] = seeding.start + std::abs(march->times[domain.slot_of_node[at ? at[i] : i]]);
+  Seeding seeding(domain, problem.sources, march.speed.data());
+  const auto slopes = [&](std::size_t seed) { return seeding.slopes(seed); };
+  std::vector<Step> steps;
+  Outcome outcome;
+  march.keeps_order = diffusion_.has_value();
+  march.run(seeding.seeds, differentiate && !diffusion_ ? &steps : nullptr);
+  if (diffusion_) {
+    outcome.residual = workspace->diffusion.correct(*divergence_, *diffusion_, seeding.seeds);
   }
-  if (sensitivity) complete(*sensitivity, domain, *march, seeding);
+  if (differentiate) {
+    outcome.sensitivity = diffusion_ ? workspace->diffusion.differentiate(*divergence_, slopes)
+                                     : differentiate_march(domain, march, std::move(steps), slopes);
+    outcome.sensitivity->nodes = domain.slot_of_node.size();
+  }
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    times[i] = seeding.start + std::abs(march.times[domain.slot_of_node[at ? at[i] : i]]);
+  }
 
   const std::scoped_lock lock(idle_lock_);
-  idle_.push_back(std::move(march));
+  idle_.push_back(std::move(workspace));
+  return outcome;
 }
 
 }  // namespace cardiobayes

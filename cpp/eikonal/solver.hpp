@@ -3,8 +3,10 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 
+#include "eikonal/diffusion.hpp"
 #include "eikonal/onset.hpp"
 #include "eikonal/sensitivity.hpp"
 
@@ -20,26 +22,38 @@ struct Problem {
   std::span<const Source> sources;
 };
 
+struct Outcome {
+  double residual = 0;  // of the diffusion term, in ms
+  std::unique_ptr<Sensitivity> sensitivity;
+};
+
 class Solver {
  public:
   explicit Solver(std::unique_ptr<Domain> domain) : domain_(std::move(domain)) {}
 
   const Domain& domain() const { return *domain_; }
-  void set_anisotropy(std::span<const double> tensors);
 
-  // Writes the times of the nodes `at`, or of all if that is null, and fills `sensitivity` if
-  // given.
-  void solve(const Problem& problem, const std::int32_t* at, std::span<double> times,
-             Sensitivity* sensitivity) const;
+  // Must precede the first solve.
+  void set_medium(std::span<const double> tensors, std::optional<Diffusion> diffusion);
+
+  // Writes the times of the nodes `at`, or of all if that is null.
+  Outcome solve(const Problem& problem, const std::int32_t* at, std::span<double> times,
+                bool differentiate) const;
 
  private:
-  std::unique_ptr<March> borrow() const;
+  struct Workspace {
+    explicit Workspace(const Domain& domain) : march(domain), diffusion(domain, march) {}
+    March march;
+    DiffusionSolver diffusion;
+  };
+  std::unique_ptr<Workspace> borrow() const;
 
   std::unique_ptr<Domain> domain_;
-  mutable std::shared_mutex anisotropy_lock_;
+  std::optional<Diffusion> diffusion_;
+  std::optional<DivergenceOperator> divergence_;
+  mutable std::shared_mutex medium_lock_;
   mutable std::mutex idle_lock_;
-  mutable std::vector<std::unique_ptr<March>>
-      idle_;  // reused, as fresh pages cost a tenth of a solve
+  mutable std::vector<std::unique_ptr<Workspace>> idle_;  // fresh pages cost a tenth of a solve
 };
 
 }  // namespace cardiobayes

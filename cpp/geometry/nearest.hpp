@@ -17,6 +17,14 @@ struct Foot {
   double distance = 0;
 };
 
+// A length, an area or a volume.
+inline double simplex_measure(std::span<const Vec3> x) {
+  const Vec3 a = x[1] - x[0];
+  if (x.size() == 2) return norm(a);
+  const Vec3 normal = cross(a, x[2] - x[0]);
+  return x.size() == 3 ? norm(normal) / 2 : std::abs(dot(normal, x[3] - x[0])) / 6;
+}
+
 // The point of one simplex that is nearest to `query`. Flat simplices are allowed.
 Foot nearest_on_simplex(std::span<const Vec3> corners, Vec3 query);
 

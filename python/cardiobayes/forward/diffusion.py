@@ -21,7 +21,7 @@ class Diffusion:
 
     c0: float = 2.5
     tau: float = 1.0
-    tolerance: float = 1e-3
+    tolerance: float = 0.01
     max_iterations: int = 100
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """Activation times from the anisotropic eikonal equation."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ class Eikonal:
     ----------
     domain : a mesh, all of whose blocks conduct, or a grid
     anisotropy : M, symmetric and positive definite: (3, 3), or that for each cell or voxel
+    diffusion : adds the curvature term of the eikonal-diffusion equation
     zones : a number from 0 for each cell or voxel. Speeds are then given per zone.
     """
 
@@ -38,7 +40,9 @@ class Eikonal:
         *,
         zones: ArrayLike | None = None,
     ) -> None:
-        self.domain = domain
+        if diffusion is not None and not isinstance(diffusion, Diffusion):
+            raise InputError(f"diffusion is {diffusion!r}; give cb.Diffusion() or None")
+        self.domain, self._diffusion = domain, diffusion
         self._layout = layout_of(domain)
         self._zones = Zones(self._layout, zones)
         self._solver = self._layout.prepare(self._zones.of_cell)
@@ -46,9 +50,8 @@ class Eikonal:
 
     def set_anisotropy(self, anisotropy: ArrayLike | None) -> None:
         """Change M without preparing the domain again. None is isotropic."""
-        self._solver.set_anisotropy(
-            np.empty(0) if anisotropy is None else self._tensors(anisotropy)
-        )
+        tensors = np.empty(0) if anisotropy is None else self._tensors(anisotropy)
+        self._solver.set_medium(tensors, self._diffusion and astuple(self._diffusion))
 
     def solve(
         self,
@@ -90,8 +93,8 @@ class Eikonal:
         speeds, table, batched = self._problem(speed, sources, source_times)
         if batched:
             raise InputError("linearise takes one solve; call it for each member of the batch")
-        times, sensitivity = self._solver.linearise(speeds, table.nodes, table.rows)
-        return Solution(times, sensitivity, self._layout, self._zones, len(table.nodes))
+        times, residual, sensitivity = self._solver.linearise(speeds, table.nodes, table.rows)
+        return Solution(times, residual, sensitivity, self._layout, self._zones, len(table.nodes))
 
     def _problem(
         self, speed: ArrayLike, sources: Sources, source_times: ArrayLike

@@ -60,11 +60,12 @@ class Solution:
     """The times of one solve, and their derivatives. Unreached nodes have derivative zero."""
 
     def __init__(
-        self, times: Floats, sensitivity: Any, layout: Layout, zones: Zones, sources: int
+        self, times: Floats, residual: float, sensitivity: Any, layout: Layout, zones: Zones, sources: int
     ) -> None:
         self.times = layout.expand(times, np.inf)
         self._sensitivity, self._layout, self._zones = sensitivity, layout, zones
         self._sources = sources
+        self.residual = residual  # the diffusion term's largest, in ms; 0 without it
 
     def jvp(
         self,
