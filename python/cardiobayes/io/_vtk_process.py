@@ -1,14 +1,7 @@
-"""Runs one of VTK's readers as a program of its own, since a damaged file can crash them.
+"""Runs one of VTK's readers, within `isolated.read`."""
 
-Arguments: a key of `READERS` and the file. Output: one line of JSON, then the bytes of the
-arrays that it lists. Neither NumPy nor this package is imported, which keeps the start short.
-"""
-
-import json
 import sys
-from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 READERS = {
@@ -21,20 +14,7 @@ READERS = {
 }
 
 
-def _limit_resources(file_size: int, may_be_packed: bool) -> None:
-    """Stop a reader that believes a huge declared size, or that loops at the end of a file."""
-    with suppress(ImportError, ValueError, OSError):  # not on Windows, nor above a site's limits
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        seconds = 2 + file_size // (100_000 if may_be_packed else 2_000_000)  # processor time
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-        # zlib packs at most 1,032 bytes into one.
-        memory = 2**30 + (1100 if may_be_packed else 50) * file_size
-        resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-
-
-def _read(kind: str, path: str) -> tuple[Any, str]:
+def _load(kind: str, path: str) -> tuple[Any, str]:
     """The data set, and whatever VTK complained of."""
     common = import_module("vtkmodules.vtkCommonCore")
     complaints = common.vtkStringOutputWindow()
@@ -105,27 +85,11 @@ def _buffer(array: Any) -> memoryview:
     return memoryview(array)
 
 
-def main(kind: str, path: str) -> None:
+def read(path: str, kind: str) -> tuple[dict[str, Any], list[tuple[str, str, memoryview]]]:
+    """`kind` is a key of `READERS`."""
     sys.modules["numpy"] = None  # type: ignore[assignment]  # VTK then skips its NumPy sugar
-    _limit_resources(Path(path).stat().st_size, may_be_packed=kind != "legacy")
-    try:
-        data, complaints = _read(kind, path)
-    except ImportError as error:
-        print(json.dumps({"import_error": str(error)}))
-        return
-    header: dict[str, Any] = {"complaints": complaints}
-    buffers = []
+    data, complaints = _load(kind, path)
     if data is None or complaints:
-        header["complaints"] = complaints or "it holds no mesh or image"
-    else:
-        facts, arrays = _contents(data)
-        buffers = [_buffer(array) for _, _, array in arrays]
-        listed = zip(arrays, buffers, strict=True)
-        header |= facts | {"arrays": [(r, n, b.format, b.shape) for (r, n, _), b in listed]}
-    sys.stdout.buffer.write(json.dumps(header).encode() + b"\n")
-    for buffer in buffers:
-        sys.stdout.buffer.write(buffer)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        return {"complaints": complaints or "it holds no mesh or image"}, []
+    facts, arrays = _contents(data)
+    return facts, [(role, name, _buffer(array)) for role, name, array in arrays]

@@ -1,11 +1,14 @@
 """Activation maps from any supported file: finding the format, and choosing among its maps."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
+
+import numpy as np
 
 from ..errors import InputError
 from ..mapping.lat_map import MAX_POINTS, LatMap, name_key
@@ -32,6 +35,8 @@ class MapSummary:
     usable: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     problem: str | None = None
+    lat_range: tuple[float, float] | None = None  #: of the usable points, in ms
+    surfaces: dict[str, int] = field(default_factory=dict)  #: usable points on each named one
 
 
 def read_map(
@@ -134,8 +139,7 @@ def _sources(path: Path, options: MapOptions) -> Iterator[list[MapSource]]:
         with archive_files(path) as files:
             yield _export_sources(files, options)
     elif suffix == ".mat":
-        with openep.sources(path, options) as sources:
-            yield sources
+        yield openep.sources(path, options)
     elif suffix in _TEXT_SUFFIXES:
         yield _text_sources(path, options)
     else:
@@ -210,4 +214,11 @@ def _screen(source: MapSource, options: MapOptions) -> tuple[MapSummary, Records
     elif not usable:
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in records.dropped.items())
         problem = f"it has no usable point ({reasons}); export a map with annotated points"
-    return MapSummary(source.name, source.format, usable, records.dropped, problem), records
+    summary = MapSummary(source.name, source.format, usable, records.dropped, problem)
+    if usable:
+        lat = records.lat[records.kept]
+        summary = replace(summary, lat_range=(float(lat.min()), float(lat.max())))
+    if usable and records.surface is not None:
+        named = Counter(filter(None, np.asarray(records.surface)[records.kept].tolist()))
+        summary = replace(summary, surfaces=dict(named))
+    return summary, records

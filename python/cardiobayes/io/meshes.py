@@ -72,7 +72,8 @@ def read_mesh(path: str | os.PathLike[str], unit: str | None = None) -> Mesh | G
 
 def open_mesh(path: str | os.PathLike[str]) -> MeshFile:
     """Read a file without converting its lengths or judging its size."""
-    path = _with_carp_suffix(Path(path))
+    with naming(Path(path)):
+        path = _with_carp_suffix(Path(path))
     with naming(path):
         checked_size(path)
         format = _format(path)

@@ -1,8 +1,6 @@
 """OpenEP cases: the struct ``userdata`` in a MATLAB file."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -12,34 +10,38 @@ from .._checks import Floats
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from .map_records import EXCLUDED, LANDMARK, MapOptions, MapSource, NoMapError, Records
-from .mat_file import MatStruct, open_struct
+from .mat_file import MatStruct
 from .vertex_times import vertex_records
 
 _CARTO_NO_VALUE = -10000
 _ANNOTATIONS = "electric.annotations"
 _TRIANGULATIONS = (("X", "Triangulation"), ("Points", "ConnectivityList"))
+_FIELDS = (
+    *(f"electric.{name}" for name in ("egmX", "sampleFrequency", "include")),
+    *(f"{_ANNOTATIONS}.{name}" for name in ("mapAnnot", "referenceAnnot", "woi")),
+    *(f"surface.{name}" for name in ("act_bip", "cell_region", "fibres.longitudinal")),
+    *(f"surface.triRep.{name}" for pair in _TRIANGULATIONS for name in pair),
+)
 
 
-@contextmanager
-def sources(path: Path, options: MapOptions) -> Iterator[list[MapSource]]:
+def sources(path: Path, options: MapOptions) -> list[MapSource]:
     """The measured points, and the times that the mapping system spread over its surface."""
-    with open_struct(path, "userdata") as case:
-        found = []
-        if case.array("electric.egmX", 3) is not None:
-            found.append(MapSource("points", "OpenEP", partial(_records, case, options)))
-        values = case.array("surface.act_bip", 2)
-        if values is not None and np.isfinite(values[:, 0]).any():
-            load = partial(_surface_records, case, options)
-            found.append(MapSource("surface", "OpenEP", load, by_name_only=bool(found)))
-        if not found:
-            raise NoMapError("it has neither mapping points nor times on its surface")
-        yield found
+    case = MatStruct(path, "userdata", _FIELDS, signals=["electric.egm"])
+    found = []
+    if case.array("electric.egmX", 3) is not None:
+        found.append(MapSource("points", "OpenEP", partial(_records, case, options)))
+    values = case.array("surface.act_bip", 2)
+    if values is not None and np.isfinite(values[:, 0]).any():
+        load = partial(_surface_records, case, options)
+        found.append(MapSource("surface", "OpenEP", load, by_name_only=bool(found)))
+    if not found:
+        raise NoMapError("it has neither mapping points nor times on its surface")
+    return found
 
 
 def read_surface(path: str | os.PathLike[str]) -> Mesh:
     """The chamber's shell, with any ``LAT``, ``Bipolar``, ``region`` and ``fibre`` arrays."""
-    with open_struct(Path(path), "userdata") as case:
-        return _surface(case)
+    return _surface(MatStruct(Path(path), "userdata", _FIELDS))
 
 
 def _surface(case: MatStruct) -> Mesh:

@@ -1,11 +1,17 @@
 """Draws as netCDF, in the layout that ArviZ reads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .. import _checks
+from .._checks import Floats
+from ..errors import InputError
+from . import isolated
+from .mesh_bytes import checked_size, naming
 
 FORMAT_VERSION = 1
 
@@ -29,3 +35,15 @@ def write_posterior(path: Path, groups: Mapping[str, Mapping[str, NDArray[Any]]]
                 variable = group.create_variable(name, dimensions, data=stored)
                 if values.dtype == bool:
                     variable.attrs["dtype"] = "bool"  # how xarray marks booleans
+
+
+def read_posterior(path: Path, names: Sequence[str]) -> dict[str, Floats]:
+    """The named variables of the group ``posterior``, all with the same chains and draws."""
+    with naming(path):
+        checked_size(path)
+        requests = [f"values:{name}" for name in names]
+        draws = isolated.read_fields(path, "posterior", requests, hdf5=True)[1]["values"]
+        for name in names:
+            if name not in draws or draws[name].shape[:2] != draws[names[0]].shape[:2]:
+                raise InputError(f"it lacks the draws of {name!r}; {isolated.DAMAGED}")
+        return {name: _checks.finite(name, draws[name]) for name in names}

@@ -1,18 +1,13 @@
 """The VTK family: legacy and XML files in, XML files out."""
 
 import base64
-import json
 import os
 import re
-import subprocess
-import sys
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from html import escape
-from io import BufferedReader
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +15,8 @@ from numpy.typing import NDArray
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
-from . import _vtk_process
-from .raw_mesh import Arrays, Cells, RawMesh, gather_cells
+from . import _vtk_process, isolated
+from .raw_mesh import LARGEST_COORDINATE, Arrays, Cells, RawMesh, gather_cells
 from .vtk_counts import check_cell_counts
 
 _SHAPES = {
@@ -119,36 +114,21 @@ def _read_with(reader: str, path: Path) -> RawMesh | Grid:
 
 def _run(reader: str, path: Path) -> tuple[dict[str, Any], dict[str, Arrays]]:
     """What the reading process reports, and its arrays by role and name."""
-    arrays: dict[str, Arrays] = defaultdict(dict)
-    # The child gets this process's search path, so it needs neither `site` (-S) nor its own
-    # folder (-P), where this module would pass for the vtk package.
-    with subprocess.Popen(
-        [sys.executable, "-SP", _vtk_process.__file__, reader, path.absolute()],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
-    ) as process:
-        output = cast(BufferedReader, process.stdout)
-        line = output.readline()
-        header = json.loads(line) if line.startswith(b"{") and line.endswith(b"}\n") else {}
-        for role, name, code, shape in header.get("arrays", ()):
-            arrays[role][name] = np.empty(shape, code.replace("c", "b"))
-            output.readinto(arrays[role][name].data)
-    if "import_error" in header:
-        raise ImportError(f"this format needs the vtk package: {header['import_error']}")
-    remedy = "it is cut short, damaged or declares wrong sizes, so copy or export it again"
-    if process.returncode != 0 or not header:
-        raise InputError(f"VTK's reader stopped on it; {remedy}")
-    if header["complaints"]:
+    header, arrays = isolated.read(
+        "_vtk_process", path, reader, library="VTK", may_be_packed=reader != "legacy"
+    )
+    if "complaints" in header:
         # Leave out VTK's source line, its object's address and the file's folder.
         text = re.sub(r".*: In .*, line \d+\n|\w+ \(0x\w+\): ", "", header["complaints"])
         first = text.replace(str(path.absolute()), path.name).strip().partition("\n")[0]
-        raise InputError(f"VTK reports {first[:200].strip()!r}; {remedy}")
+        raise InputError(f"VTK reports {first[:200].strip()!r}; {isolated.DAMAGED}")
     return header, arrays
 
 
 def _grid(image: dict[str, Any], point_data: Arrays, cell_data: Arrays) -> Grid:
+    for name in ("origin", "spacing", "axes"):
+        if not (np.abs(image[name]) <= LARGEST_COORDINATE).all():
+            raise InputError(f"its {name} is {image[name]}; correct that value")
     first, last = np.reshape(image["extent"], (3, 2)).T
     shape, centre = last - first + 1, first.astype(float)
     if cell_data:
