@@ -1,7 +1,7 @@
 """The commands that infer a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -30,6 +30,8 @@ def personalise(
     draws: int | None = None,
     max_draws: int = 20_000,
     no_refine: bool = False,
+    no_report: bool = False,
+    figures: Literal["png", "svg", "pdf"] | None = None,
     seed: Seed = 0,
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -55,6 +57,10 @@ def personalise(
         The most draws per chain that they may extend to.
     no_refine
         Sample on the surrogate of the whole prior. Quicker, with wider intervals.
+    no_report
+        Do not write report.html.
+    figures
+        Also write the report's figures in this format, in a subfolder named figures.
     """
     from ..studies.result import claim_folder
 
@@ -74,8 +80,11 @@ def personalise(
             progress=progress,
         )
     print(result)
-    result.save(output, overwrite=overwrite)
+    result.save(output, overwrite=overwrite, report=not no_report)
     print(f"The result, with all its draws, is in {output}")
+    _point_to_report(output)
+    if figures:
+        result.save_figures(output / "figures", figures, overwrite=overwrite)
     return 0 if result.converged else NOT_CONVERGED
 
 
@@ -148,4 +157,10 @@ def demo(
     if output:
         result.save(output, overwrite=overwrite)
         print(f"The result is in {output}")
+        _point_to_report(output)
     return 0 if result.converged else NOT_CONVERGED
+
+
+def _point_to_report(folder: Path) -> None:
+    if (folder / "report.html").exists():
+        print(f"Open {folder / 'report.html'} in a browser to see it")

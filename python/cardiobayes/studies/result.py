@@ -1,9 +1,13 @@
 """A personalisation's outcome, and its folder."""
 
 import json
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -14,11 +18,18 @@ from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..io.posterior_nc import write_posterior
 from ..io.vtk import write_mesh
+from ..report.content import Report
+from ..report.page import fragment, page
+from . import reporting
 from .fields import Fields
 from .model import ActivationModel
 from .observations import Observations
 
-FILES = ("posterior.nc", "fields.vtu", "summary.json")
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FILES = ("posterior.nc", "fields.vtu", "summary.json", "report.html")
+FigureFormat = Literal["png", "svg", "pdf"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,14 +81,17 @@ class Result:
             domain.mask, domain.spacing, domain.origin, domain.axes, _numeric(domain.data) | data
         )
 
-    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
-        """Write the result's files. summary.json comes last, so a folder that has it is whole."""
+    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> None:
+        """Write the result's files. A folder that has summary.json has all the numbers.
+
+        report.html follows them. If it cannot be written, that is a warning and not an error.
+        """
         target = claim_folder(folder, overwrite)
         stats = self.sample_stats | {
             "diverging": self.sample_stats["diverging"] > 0,
             "n_steps": self.sample_stats["n_steps"].astype(int),
         }
-        try:
+        with _explaining(target):
             with (
                 replacing(target / "summary.json") as summary,
                 replacing(target / "fields.vtu") as fields,
@@ -87,8 +101,49 @@ class Result:
                 write_posterior(posterior, {"posterior": draws, "sample_stats": stats})
                 write_mesh(fields, self.mesh())
                 summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"cannot write to {target}: {error.strerror or error}") from None
+            (target / "report.html").unlink(missing_ok=True)  # it would describe an earlier result
+        if not report:
+            return
+        try:
+            with replacing(target / "report.html") as path:
+                path.write_text(page(self._report), encoding="utf-8", errors="replace")
+        except Exception as error:
+            message = f"the result is saved in {target}, but its report failed: {error!r}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    @property
+    def figure_names(self) -> list[str]:
+        return list(self._report.sections)
+
+    def figure(self, name: str) -> "Figure":
+        """One of the report's figures, from `figure_names`. It needs no display."""
+        from ..report.figures import figure
+
+        if name not in self.figure_names:
+            raise InputError(
+                f"this result has no figure {name!r}; choose from {', '.join(self.figure_names)}"
+            )
+        return figure(self._report.sections[name], self._report.shape)
+
+    def save_figures(
+        self, folder: PathLike, format: FigureFormat = "png", *, overwrite: bool = False
+    ) -> list[Path]:
+        """Write every figure as NAME.png, NAME.svg or NAME.pdf, and give their paths."""
+        if format not in get_args(FigureFormat):
+            raise InputError(f"format is {format!r}; give 'png', 'svg' or 'pdf'")
+        files = {name: f"{name}.{format}" for name in self.figure_names}
+        target = claim_folder(folder, overwrite, files.values())
+        for name, file in files.items():
+            with _explaining(target), replacing(target / file) as path:
+                self.figure(name).savefig(path)
+        return [target / file for file in files.values()]
+
+    @cached_property
+    def _report(self) -> Report:
+        return reporting.describe(self)
+
+    def _repr_html_(self) -> str:
+        return fragment(reporting.verdict(self))
 
     def __repr__(self) -> str:
         lines = [f"{'parameter':<22}{'mean':>9}{'sd':>9}{'5%':>9}{'95%':>9}{'R-hat':>8}{'ESS':>7}"]
@@ -111,19 +166,27 @@ class Result:
         return "\n".join(lines)
 
 
-def claim_folder(folder: PathLike, overwrite: bool) -> Path:
+def claim_folder(folder: PathLike, overwrite: bool, files: Iterable[str] = FILES) -> Path:
     """Create a result's folder, refusing to replace an earlier result unasked."""
     target = Path(folder)
     try:
         target.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {target}: {error.strerror}") from None
-    for name in FILES:
+    for name in files:
         if (target / name).exists() and not overwrite:
             raise InputError(
                 f"{target} holds a {name} already; choose another folder, or ask to overwrite"
             )
     return target
+
+
+@contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
 
 
 def _numeric(arrays: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,123 @@
+"""From a result to the plain arrays and sentences of its report."""
+
+from math import floor, log10
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._blas import serial_blas
+from ..report.content import Report, Table, Verdict
+from . import reporting_charts as charts
+from . import reporting_maps as maps
+
+if TYPE_CHECKING:
+    from .result import Result
+
+MOST_PROBLEMS, MOST_TISSUES = 3, 6  # in the verdict; the table of estimates has the rest
+LITTLE_LEARNT = 0.7  # a 90% interval's share of the prior's range, of which the prior's own is 0.9
+
+
+@serial_blas()
+def describe(result: "Result") -> Report:
+    drawn, summary = maps.drawn_heart(result), result.summary
+    sections = {
+        "activation": maps.activation(result, drawn),
+        "speed": maps.speed(result, drawn),
+        "fast_layer": maps.fast_layer(result, drawn),
+        "slow_conduction": maps.slow_conduction(result, drawn),
+        "onset": maps.onset(result, drawn),
+        "fit": charts.fit(result),
+        "parameters": charts.parameters(result),
+        "convergence": charts.convergence(result),
+        "points": charts.points(result),
+    }
+    provenance = (
+        f"cardiobayes {summary['versions']['cardiobayes']}, seed {summary['seed']}, on "
+        f"{result.model.heart.domain}. Sampling used a fast approximation of the solver, whose "
+        f"error over the posterior is {summary['surrogate']['posterior_rms_error_ms']:.2f} ms RMS."
+    )
+    if drawn.thinned:
+        provenance += " The maps are drawn on a coarser surface; fields.vtu has every node."
+    present = {name: section for name, section in sections.items() if section}
+    return Report(verdict(result), drawn.shape, present, provenance)
+
+
+def verdict(result: "Result") -> Verdict:
+    summary = result.summary
+    problems, warnings = summary["problems"], summary["warnings"]
+    concerns = [f"Not converged: {problem}." for problem in problems[:MOST_PROBLEMS]]
+    if len(problems) > MOST_PROBLEMS:
+        concerns.append(f"summary.json lists {len(problems) - MOST_PROBLEMS} more such problems.")
+    concerns += [f"Warning: {warning.rstrip('.')}." for warning in warnings]
+    findings = [*_speeds(result), _onset(summary["onsets"][0]), _fit(result)]
+    rest = concerns, findings, _estimates(result.parameters)
+    if not result.converged:
+        return Verdict("bad", "Not converged: do not rely on these estimates", *rest)
+    if warnings:
+        return Verdict("doubtful", "Converged, with warnings: read them first", *rest)
+    return Verdict("good", "Converged, with no warnings", *rest)
+
+
+def _speeds(result: "Result") -> list[str]:
+    model, count = result.model, len(result.model.heart.tissue_names)
+    along = "" if model.heart.fibres is None else " along the fibres"
+    sentences = []
+    for tissue, (given, _) in zip(model.heart.tissue_names, model.bounds[:count], strict=True):
+        p = result.parameters.get(f"speed.{tissue}")
+        if p is None:
+            known = f"has a given speed of {given:g} m/s" if given else "does not conduct"
+            sentences.append(f"Tissue “{tissue}” {known}.")
+            continue
+        mean, _, low, high = _rounded(p, 1)
+        sentence = (
+            f"Tissue “{tissue}” conducts at {mean} m/s{along} (90% probability: {low} to {high})."
+        )
+        if p["q95"] - p["q05"] > LITTLE_LEARNT * np.ptp(p["prior"]):
+            sentence += " The map says little about it: this is mostly the prior."
+        sentences.append(sentence)
+    if count > MOST_TISSUES:
+        sentences[MOST_TISSUES:] = [f"There are {count - MOST_TISSUES} more tissues."]
+    if model.layer:
+        layer = result.fields.on_nodes["layer_speed_mean"][model.layer.nodes]
+        low, high = f"{layer.min():.1f}", f"{layer.max():.1f}"
+        speed = f"{low} m/s" if low == high else f"{low} to {high} m/s, from place to place"
+        sentences.append(f"The fast layer conducts at {speed}.")
+    return sentences
+
+
+def _onset(onset: dict[str, Any]) -> str:
+    def place(mode: dict[str, Any]) -> str:
+        return "({:.1f}, {:.1f}, {:.1f}) mm".format(*mode["position"])
+
+    modes = onset["modes"]
+    if onset["known"]:
+        return f"The beat was given as starting at {place(onset)}."
+    if len(modes) == 1:
+        return f"The beat started at {place(onset)}, give or take {modes[0]['spread_mm']:.1f} mm."
+    sites = "; ".join(f"{place(mode)} with probability {mode['weight']:.2f}" for mode in modes)
+    return f"The beat may have started at any of {len(modes)} separate sites: {sites}."
+
+
+def _fit(result: "Result") -> str:
+    fit, noise = result.summary["fit"], np.sqrt(np.mean(result.point_sd**2))
+    source = "inferred" if "noise_sd" in result.parameters else "expected"
+    sentence = (
+        f"The model matches {fit['points']:,} measured points to {fit['rms_error_ms']:.1f} ms "
+        f"(root mean square), against {noise:.1f} ms of {source} noise."
+    )
+    dropped = sum(fit["dropped"].values())
+    return sentence + (f" Points dropped: {dropped:,}." if dropped else "")
+
+
+def _estimates(parameters: dict[str, dict[str, Any]]) -> Table:
+    rows = [
+        (name, charts.unit_of(name), *_rounded(p, 2), f"{p['rhat']:.3f}", f"{p['ess']:,.0f}")
+        for name, p in parameters.items()
+    ]
+    return Table(("Parameter", "Unit", "Mean", "sd", "5%", "95%", "R-hat", "ESS"), rows)
+
+
+def _rounded(parameter: dict[str, Any], digits: int) -> list[str]:
+    """Mean, sd and quantiles, to so many significant digits of the sd."""
+    places = min(max(digits - 1 - floor(log10(parameter["sd"] or 1e-3)), 0), 4)
+    return [f"{parameter[key]:.{places}f}" for key in ("mean", "sd", "q05", "q95")]
