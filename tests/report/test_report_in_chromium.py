@@ -93,3 +93,20 @@ def test_maps_turn_together_and_open_to_the_endocardium(opened):
     assert browser.evaluate(f"{maps}.map((map) => map.data[0].i.length)") == [faces, faces]
     dots = browser.evaluate(f"{maps}[0].data.find((trace) => trace.name === 'measured').x.length")
     assert dots == 2 * np.sum(result.observations.surface == "endocardium")  # one on each side
+
+
+def test_pointing_at_a_map_reads_its_value(opened):
+    browser = opened("sheet", height=1500)
+    browser.evaluate(f"drawers[1]().then(() => {PAINTED})")
+    for number, expected in ((1, "sd (ms): 0."), (2, "speed (m/s): 0.")):
+        left, top, _, _ = boxes(browser, ".map")[number]
+        for step in range(3):
+            browser.call(
+                "Input.dispatchMouseEvent", type="mouseMoved", x=left + 120 + step, y=top + 160
+            )
+            browser.evaluate(PAINTED)
+        label = f"document.querySelectorAll('.map')[{number}].querySelector('.hovertext')"
+        shown = browser.evaluate(f"{label}.textContent")
+        assert shown.startswith(expected)
+    speed = result_of("sheet").parameters[f"speed.{MARKUP}"]["mean"]
+    assert float(shown.split()[-1]) == pytest.approx(speed, abs=0.001)

@@ -62,7 +62,7 @@ function cellTraces(map, cells, coloured) {
             map.per === "cell"
               ? triangles.map((cell) => map.values[cell])
               : map.values.map((value) => (Number.isFinite(value) ? value : map.scale.low)),
-          hovertemplate: `%{intensity:.3~r} ${text(map.scale.label)}<extra></extra>`,
+          hovertemplate: `${text(map.scale.label)}: %{intensity:.3~r}<extra></extra>`,
         };
     traces.push({ type: "mesh3d", ...nodes, i, j, k, ...SHADING, ...paint });
   }
@@ -95,7 +95,7 @@ function overlayTrace(overlay, shown, radius) {
   let rows = [...overlay.cells.keys()].filter((row) => shown.has(overlay.cells[row]));
   if (positions.dimensions === 3) {
     const ends = rows.flatMap((row) => [2 * row, 2 * row + 1, null]);
-    return { ...strokes(positions, ends, { color: colour, width: 2 * size }), name };
+    return { ...strokes(positions, ends, { color: colour, width: 3 * size }), name };
   }
   // A dot on the surface would be half buried, so there is one just off each side.
   rows = rows.flatMap((row) => [row, row]);

@@ -47,7 +47,7 @@ def verdict(result: "Result") -> Verdict:
     problems, warnings = summary["problems"], summary["warnings"]
     concerns = [f"Not converged: {problem}." for problem in problems[:MOST_PROBLEMS]]
     if len(problems) > MOST_PROBLEMS:
-        concerns.append(f"summary.json lists {len(problems) - MOST_PROBLEMS} more such problems.")
+        concerns.append(f"summary.json lists all {len(problems)} such problems.")
     concerns += [f"Warning: {warning.rstrip('.')}." for warning in warnings]
     findings = [*_speeds(result), _onset(summary["onsets"][0]), _fit(result)]
     rest = concerns, findings, _estimates(result.parameters)
@@ -76,7 +76,7 @@ def _speeds(result: "Result") -> list[str]:
             sentence += " The map says little about it: this is mostly the prior."
         sentences.append(sentence)
     if count > MOST_TISSUES:
-        sentences[MOST_TISSUES:] = [f"There are {count - MOST_TISSUES} more tissues."]
+        sentences[MOST_TISSUES:] = [f"The figures and the table cover all {count} tissues."]
     if model.layer:
         layer = result.fields.on_nodes["layer_speed_mean"][model.layer.nodes]
         low, high = f"{layer.min():.1f}", f"{layer.max():.1f}"
