@@ -1,16 +1,31 @@
 """The keys of a case file."""
 
-from typing import Annotated, Any, Literal
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..errors import InputError
 
 FORMAT_VERSION = 1
+MOST_COMPLAINTS = 10
 
-Positive = Annotated[float, Field(gt=0)]
-Position = Annotated[list[float], Field(min_length=3, max_length=3)]
+
+def _printable(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty; give a name")
+    if min(text) < " ":
+        raise ValueError(f"is {text!r}; write it with / between folders")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_printable)]
+Positive = Annotated[float, Field(gt=0, le=1e6)]
+Position = Annotated[
+    list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=3, max_length=3)
+]
 Speed = Annotated[list[float], Field(min_length=2, max_length=2)] | float
+Angle = Annotated[float, Field(ge=-90, le=90)]
 
 
 class Table(BaseModel):
@@ -23,15 +38,15 @@ class Selection(Table):
 
 
 class RuleBasedFibres(Table):
-    endocardial_angle: float = 60
-    epicardial_angle: float = -60
+    endocardial_angle: Angle = 60
+    epicardial_angle: Angle = -60
 
 
 class MeshTable(Table):
-    file: str
+    file: Text
     unit: str | None = None
-    fibres: str | RuleBasedFibres | None = None
-    anisotropy: Annotated[float, Field(gt=0, le=1)] = 0.15
+    fibres: Text | Position | RuleBasedFibres | None = None
+    anisotropy: Annotated[float, Field(gt=1e-6, le=1)] = 0.15
 
 
 class TissueTable(Table):
@@ -40,19 +55,32 @@ class TissueTable(Table):
 
 
 class LayerTable(Table):
-    surface: str
+    surface: Text
     speed: Speed = [0.8, 3.5]
     centres: int | Literal["aha"] | list[Position] = 17
     septum: Position | None = None
     width: Positive | None = None
     exclude: list[str] = []
 
+    @model_validator(mode="after")
+    def _septum_is_used(self) -> Self:
+        if self.septum and self.centres != "aha":
+            raise ValueError('has a septum, which only centres = "aha" uses; remove it')
+        return self
+
 
 class OnsetTable(Table):
-    surface: str | None = None
+    surface: Text | None = None
     centre: Position | None = None
     radius: Positive | None = None
     position: Position | None = None
+
+    @model_validator(mode="after")
+    def _is_one_form(self) -> Self:
+        forms = ({"position"}, {"surface"}, {"surface", "centre", "radius"})
+        if self.model_fields_set not in forms:
+            raise ValueError("needs a surface; or a surface, centre and radius; or only a position")
+        return self
 
 
 class Landmarks(Table):
@@ -61,16 +89,22 @@ class Landmarks(Table):
 
 
 class RegistrationTable(Table):
-    matrix: list[list[float]] | None = None
+    matrix: Annotated[list[list[float]], Field(min_length=4)] | None = None
     landmarks: Landmarks | None = None
     icp: bool | None = None
 
+    @model_validator(mode="after")
+    def _has_one_start(self) -> Self:
+        if self.matrix and self.landmarks:
+            raise ValueError("has both a matrix and landmarks; give one")
+        return self
+
 
 class MapTable(Table):
-    file: str | None = None
+    file: Text | None = None
     onset: OnsetTable
     noise_sd: Positive | None = None
-    surface: str | None = None
+    surface: Text | None = None
     registration: Literal["icp"] | RegistrationTable | None = None
     name: str | None = None
     unit: str | None = None
@@ -91,7 +125,7 @@ class PriorTable(Table):
 class CaseFile(Table):
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     mesh: MeshTable
-    surfaces: dict[str, Selection | str] | None = None
+    surfaces: dict[str, Selection | Text] | None = None
     tissue: Annotated[dict[str, TissueTable], Field(min_length=1)]
     fast_layer: LayerTable | None = None
     map: Annotated[list[MapTable], Field(min_length=1, max_length=1)]
@@ -115,7 +149,7 @@ def validate(document: dict[str, Any]) -> CaseFile:
         for key, texts in complaints.items()
         if not any(other.startswith((f"{key}.", f"{key}[")) for other in complaints)
     ]
-    raise InputError("; ".join(lines))
+    raise InputError("\n  ".join(lines[:MOST_COMPLAINTS]))
 
 
 def _key(document: Any, location: tuple[int | str, ...], missing: bool) -> str:
@@ -123,7 +157,8 @@ def _key(document: Any, location: tuple[int | str, ...], missing: bool) -> str:
     key = ""
     for part in location:
         if isinstance(document, list) and isinstance(part, int):
-            key, document = f"{key}[{part}]", document[part]
+            only_map = key == ".map" and len(document) == 1
+            key, document = key if only_map else f"{key}[{part}]", document[part]
         elif isinstance(document, dict) and part in document:
             key, document = f"{key}.{part}", document[part]
     return (f"{key}.{location[-1]}" if missing else key).lstrip(".")
@@ -133,8 +168,10 @@ def _complaint(error: Any) -> str:
     match error["type"], error["loc"]:
         case "missing", _:
             return "is missing"
-        case "extra_forbidden", _:
-            return "is not a key of a case file; check its spelling and its table"
+        case "extra_forbidden", (*_, key):
+            return f"is not a key of that table; {_advice(key)}"
+        case "value_error", _:
+            return str(error["ctx"]["error"])
         case "model_type" | "dict_type", _:
             return "should be a table"
         case "list_type", ("map",):
@@ -146,3 +183,11 @@ def _complaint(error: Any) -> str:
     return (
         error["msg"].removeprefix("Input ").removeprefix("List ").replace(" after validation", "")
     )
+
+
+def _advice(key: str) -> str:
+    known = {name for table in Table.__subclasses__() for name in table.model_fields}
+    if key in known:
+        return "move it under its own heading"
+    close = get_close_matches(key.lower(), sorted(known), 1)
+    return f"did you mean {close[0]}?" if close else "check its spelling, or remove it"
