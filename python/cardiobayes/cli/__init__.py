@@ -1,18 +1,22 @@
 """The `cardiobayes` command. Each subcommand is a few lines over a study."""
 
+import io
 import sys
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 from .. import __version__
 from ..errors import ConvergenceError, InputError
-from . import personalise
+from . import export, inspect, personalise, simulate
 from .console import BAD_INPUT, INTERRUPTED, NOT_CONVERGED
 
 app = App(
     name="cardiobayes",
-    help="Bayesian personalisation of cardiac activation models. For research; not a medical device.",
+    help="Bayesian personalisation of cardiac activation models. "
+    "For research; not a medical device.",
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
@@ -20,12 +24,19 @@ app = App(
 app.command(personalise.demo)
 app.command(personalise.personalise)
 app.command(personalise.prepare)
+app.command(inspect.inspect)
+app.command(simulate.simulate)
+app.command(export.export)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and give its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's letters
     try:
-        return app(arguments, exit_on_error=False) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return app(arguments, exit_on_error=False) or 0
     except CycloptsError:
         return BAD_INPUT  # already explained
     except (InputError, ConvergenceError) as error:
@@ -33,3 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT if isinstance(error, InputError) else NOT_CONVERGED
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    """Without the line of source code, which means nothing to the command's user."""
+    print(f"warning: {message}", file=sys.stderr)

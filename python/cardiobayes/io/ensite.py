@@ -30,7 +30,10 @@ def read_surface(path: str | os.PathLike[str]) -> Mesh:
         raise InputError(f"its XML is truncated or damaged ({error}); export it again") from None
     volumes = root.findall(".//DIFBody/Volumes/Volume")
     if not volumes:
-        raise InputError("it has no DIFBody/Volumes/Volume, so it is not EnSite geometry")
+        raise InputError(
+            "it has no DIFBody/Volumes/Volume, so it is not EnSite geometry; if it belongs to a "
+            "CARTO export, give that export's folder"
+        )
     points = [_numbers(volume, "Vertices", 3) for volume in volumes]
     starts = np.cumsum([0, *map(len, points)])
     triangles = []

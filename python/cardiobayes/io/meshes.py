@@ -48,6 +48,24 @@ class MeshFile(NamedTuple):
     size: float  #: the longest side of the bounding box
     likely_unit: str | None  #: None if no unit gives a heart's size
 
+    def scaled(self, stated: str | None) -> tuple[str, str | None]:
+        """Convert the anatomy from the `stated` unit, or else from the likeliest one.
+
+        Gives that unit, and what `read_mesh` would object to in it.
+        """
+        unit, problem = self.conventional_unit, None
+        millimetres = self.size * mesh_units.MILLIMETRES[unit]
+        if stated is not None:
+            unit = mesh_units.unit_name(stated)
+        elif not mesh_units.SMALLEST_HEART <= millimetres <= mesh_units.LARGEST_HEART:
+            unit = self.likely_unit or unit
+        try:
+            mesh_units.check_size(self.size, unit, stated=True)
+        except InputError as error:
+            problem = str(error)
+        mesh_units.to_millimetres(self.anatomy, unit)
+        return unit, problem
+
 
 def read_mesh(path: str | os.PathLike[str], unit: str | None = None) -> Mesh | Grid:
     """Read a mesh, or a label image as a grid, and convert it to millimetres.
@@ -84,6 +102,12 @@ def open_mesh(path: str | os.PathLike[str]) -> MeshFile:
         anatomy = assemble(content) if isinstance(content, RawMesh) else content
     size = mesh_units.longest_side(anatomy)
     return MeshFile(anatomy, format.name, unit, size, mesh_units.likely_unit(size))
+
+
+def is_mesh_path(path: Path) -> bool:
+    """Whether `read_mesh` would try it."""
+    with naming(path):
+        return _with_carp_suffix(path).name.lower().endswith(SUFFIXES) and not path.is_dir()
 
 
 def _with_carp_suffix(path: Path) -> Path:
