@@ -4,6 +4,7 @@ from itertools import permutations
 
 import meshio
 import numpy as np
+
 from cardiobayes import Mesh
 from cardiobayes.anatomy.defects import mesh_defects
 from cardiobayes.io.carp_model import write_model

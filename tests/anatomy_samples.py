@@ -3,10 +3,11 @@
 from functools import cache
 
 import numpy as np
+from scipy.spatial.transform import Rotation
+
 from cardiobayes import Mesh
 from cardiobayes.anatomy.idealised import block, left_ventricle
 from cardiobayes.anatomy.surface import boundary
-from scipy.spatial.transform import Rotation
 
 SURFACE_VALUES = {"epicardium": 2, "endocardium": 3, "right_endocardium": 4}
 ventricle = cache(left_ventricle)

@@ -37,15 +37,19 @@ void bind_mcmc(py::module_& module) {
     return std::unique_ptr<Prior>(new BoxPrior(vector(tilt), vector(precision)));
   });
 
+  py::class_<Parts>(module, "Parts", py::module_local())
+      .def(py::init<const ForwardModel&, const Likelihood&, const Prior&>(), py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>());
+
   py::class_<Chains>(module, "Chains", py::module_local())
-      .def(py::init([](const ForwardModel& model, const Likelihood& likelihood, const Prior& prior,
-                       bool nuts, int count, std::uint64_t seed, int threads) {
+      .def(py::init([](const Parts& target, const Parts* guide, bool nuts, int count,
+                       std::uint64_t seed, int threads) {
              const py::gil_scoped_release released;
-             return std::make_unique<Chains>(model, likelihood, prior,
+             return std::make_unique<Chains>(target, guide ? std::optional(*guide) : std::nullopt,
                                              nuts ? Sampler::kNuts : Sampler::kLangevin, count,
                                              seed, interruptible(threads));
            }),
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("run", [](Chains& chains, int warmup, int draws, int threads, py::handle progress) {
         Array<double> points({chains.count(), draws, chains.dim()}),
             reports({chains.count(), draws, 4});

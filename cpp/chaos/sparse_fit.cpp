@@ -10,12 +10,14 @@ using Eigen::Index;
 using Eigen::MatrixXf;
 using Eigen::VectorXf;
 
-double P(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
-const float kStep = P("STEP", 0.6f);  // lambda falls by this factor each step
+constexpr float kStep = 0.6f;  // lambda falls by this factor each step
 constexpr float kSmallestLambda =
-    1e-6f;                             // for outputs of unit variance; single precision ends here
-const float kRelief = P("RELIEF", 3);  // a weight halves once its coefficient is this many lambdas
-constexpr int kPatience = 2;           // steps without a gain on the held-out runs
+    1e-6f;                    // for outputs of unit variance; single precision ends here
+constexpr float kRelief = 3;  // a weight halves once its coefficient is this many lambdas
+constexpr float kSettled =
+    0.25f;  // descent stops when no pull changes by more than this many lambdas
+constexpr int kMostEpochs = 150;
+constexpr int kPatience = 2;  // steps without a gain on the held-out runs
 constexpr Index kOutputsAtOnce = 512;
 
 struct Design {
@@ -73,7 +75,7 @@ class Path {
       m.threshold /= 1 + std::abs(m.coefficient) / (kRelief * m.threshold + 1e-30f);
       m.energy = column(m).squaredNorm() / n + 1e-30f;
     }
-    for (int epoch = 0; epoch < 200; ++epoch) {
+    for (int epoch = 0; epoch < kMostEpochs; ++epoch) {
       float largest = 0;
       for (Member& m : set_) {
         const float pull = m.coefficient * m.energy + column(m).dot(residual) / n;
@@ -84,7 +86,7 @@ class Path {
         largest = std::max(largest, std::abs(moved - m.coefficient) * m.energy);
         m.coefficient = moved;
       }
-      if (largest < 0.05f * lambda_) break;
+      if (largest < kSettled * lambda_) break;
     }
     std::erase_if(set_, [](const Member& m) { return m.term && m.coefficient == 0; });
   }

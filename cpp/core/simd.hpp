@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -87,31 +88,43 @@ struct Relative {
   Ints sign;  // negative where the entry's sign bit is set
 };
 
-// Lanes from `Needed` on may be left as zeros, which saves half the loads of the widest vectors.
-template <int Needed = kLanes>
-Relative gather_relative(const double* table, Ints at, double origin) {
+// `origin` is one time, or an array with one for each lane.
+template <class Origin>
+Relative gather_relative(const double* table, Ints at, const Origin& origin) {
   Relative out;
+#if defined(__AVX2__)
+  using Doubles = double __attribute__((vector_size(4 * kLanes)));
+  const auto half_of_origin = [&](int half) {
+    if constexpr (std::is_array_v<Origin>) {
+      return load<Doubles>(origin + half * kLanes / 2);
+    } else {
+      return origin - Doubles{};
+    }
+  };
+#endif
 #if defined(__AVX512F__)
   const __m512d low = _mm512_i32gather_pd(_mm512_castsi512_si256(__m512i(at)), table, 8);
-  const __m512d high =
-      Needed <= 8 ? __m512d{}
-                  : _mm512_i32gather_pd(_mm512_extracti64x4_epi64(__m512i(at), 1), table, 8);
-  out.value =
-      _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(_mm512_abs_pd(low) - origin)),
-                         _mm512_cvtpd_ps(_mm512_abs_pd(high) - origin), 1);
+  const __m512d high = _mm512_i32gather_pd(_mm512_extracti64x4_epi64(__m512i(at), 1), table, 8);
+  out.value = _mm512_insertf32x8(
+      _mm512_castps256_ps512(_mm512_cvtpd_ps(_mm512_abs_pd(low) - half_of_origin(0))),
+      _mm512_cvtpd_ps(_mm512_abs_pd(high) - half_of_origin(1)), 1);
   out.sign =
       Ints(_mm512_permutex2var_epi32(__m512i(low), __m512i(2 * lane_numbers() + 1), __m512i(high)));
 #elif defined(__AVX2__)
   const __m256d low = _mm256_i32gather_pd(table, _mm256_castsi256_si128(__m256i(at)), 8);
   const __m256d high = _mm256_i32gather_pd(table, _mm256_extracti128_si256(__m256i(at), 1), 8);
   const __m256d sign_bit = _mm256_set1_pd(-0.0);
-  out.value = _mm256_set_m128(_mm256_cvtpd_ps(_mm256_andnot_pd(sign_bit, high) - origin),
-                              _mm256_cvtpd_ps(_mm256_andnot_pd(sign_bit, low) - origin));
+  out.value = _mm256_set_m128(_mm256_cvtpd_ps(_mm256_andnot_pd(sign_bit, high) - half_of_origin(1)),
+                              _mm256_cvtpd_ps(_mm256_andnot_pd(sign_bit, low) - half_of_origin(0)));
   const __m256 upper_halves = _mm256_shuffle_ps(__m256(low), __m256(high), 0xDD);
   out.sign = Ints(_mm256_permute4x64_epi64(__m256i(upper_halves), 0xD8));
 #else
   for (int i = 0; i < kLanes; ++i) {
-    out.value[i] = float(std::abs(table[at[i]]) - origin);
+    if constexpr (std::is_array_v<Origin>) {
+      out.value[i] = float(std::abs(table[at[i]]) - origin[i]);
+    } else {
+      out.value[i] = float(std::abs(table[at[i]]) - origin);
+    }
     out.sign[i] = -std::int32_t(std::signbit(table[at[i]]));
   }
 #endif

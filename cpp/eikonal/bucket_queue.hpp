@@ -1,7 +1,7 @@
 // A priority queue that orders nodes only to within a bucket of time, at constant cost.
 //
 // The march corrects whatever it accepts too early, so the order affects its cost, not its result.
-// Buckets near the front form a ring of linked lists; later ones wait in a heap. Entries are never
+// Buckets near the front form a ring; later ones wait in a heap. Entries are never
 // removed: the march skips those whose node has been accepted since.
 #pragma once
 
@@ -10,32 +10,20 @@
 #include <cstdint>
 #include <functional>
 #include <queue>
+#include <span>
+#include <utility>
 #include <vector>
 
 namespace cardiobayes {
 
 class BucketQueue {
  public:
-  void reset(double width) {
-    per_time_ = 1 / width;
-    current_ = 0;
-    heads_.fill(-1);
-    entries_.clear(), free_.clear();
-    unused_ = 0;
-    far_ = {};
-  }
+  // The queue must be empty.
+  void reset(double width) { per_time_ = 1 / width, current_ = 0; }
 
   std::int64_t bucket(double time) const {
     const double scaled = time * per_time_;
     return std::int64_t(scaled < 1e18 ? scaled : 1e18);
-  }
-
-  // Makes room for `count` pushes.
-  void reserve(std::size_t count) {
-    if (unused_ > count) return;
-    const std::size_t old = entries_.size(), grown = 2 * old + count + 1024;
-    entries_.resize(grown), free_.resize(grown);
-    for (std::size_t entry = grown; entry-- > old;) free_[unused_++] = std::int32_t(entry);
   }
 
   // Whether a push is `wanted` is as good as random, so it is arithmetic rather than a branch.
@@ -45,48 +33,49 @@ class BucketQueue {
       if (wanted) far_.emplace(bucket, node);
       return;
     }
-    std::int32_t& head = heads_[bucket & (kRing - 1)];
-    const std::int32_t entry = free_[unused_ - 1];
-    entries_[entry] = {node, head};
-    head += (entry - head) & -std::int32_t(wanted);
-    unused_ -= wanted;
+    List& list = ring_[bucket & (kRing - 1)];
+    if (list.size == list.room.size()) [[unlikely]]
+      grow(list);
+    list.room[list.size] = node;
+    list.size += wanted;
   }
 
-  // Moves the earliest bucket's nodes into `batch`, if `keep` says so. False when none is left.
-  template <class Keep>
-  bool pop(std::vector<std::int32_t>& batch, std::size_t& count, Keep keep) {
-    if (unused_ == entries_.size()) {
-      if (far_.empty()) return false;
-      current_ = far_.top().first;
-    }
-    const auto far_is_due = [&] { return !far_.empty() && far_.top().first <= current_; };
-    while (heads_[current_ & (kRing - 1)] < 0 && !far_is_due()) ++current_;
-    batch.resize(std::max(batch.size(), entries_.size() + far_.size()));
-    count = 0;
-    std::int32_t& head = heads_[current_ & (kRing - 1)];
-    for (std::int32_t entry = head; entry >= 0; entry = entries_[entry].next) {
-      batch[count] = entries_[entry].node;
-      count += keep(entries_[entry].node);
-      free_[unused_++] = entry;
-    }
-    head = -1;
-    for (; far_is_due(); far_.pop()) batch[count++] = far_.top().second;
-    return true;
+  // The earliest bucket's nodes, valid until the next call. Empty when none is left.
+  std::span<const std::int32_t> pop() {
+    if (!popped_.room.empty()) spare_.push_back(std::move(popped_.room));
+    const std::int64_t far = far_.empty() ? kNever : far_.top().first;
+    std::int64_t next = current_;
+    while (next < far && next < current_ + kRing && ring_[next & (kRing - 1)].size == 0) ++next;
+    current_ = next == current_ + kRing ? far : next;
+    for (; !far_.empty() && far_.top().first == current_; far_.pop())
+      push(far_.top().second, current_, true);
+    popped_ = std::exchange(ring_[current_ & (kRing - 1)], {});
+    return {popped_.room.data(), popped_.size};
   }
 
  private:
-  static constexpr std::int64_t kRing = 512;
-  struct Entry {
-    std::int32_t node, next;
+  static constexpr std::int64_t kRing = 256, kNever = std::int64_t(1) << 62;
+  struct List {
+    std::vector<std::int32_t> room;
+    std::size_t size = 0;
   };
   using Far = std::pair<std::int64_t, std::int32_t>;
 
+  // Room is handed on from emptied buckets, so the queue stays as small as the front.
+  [[gnu::noinline]] void grow(List& list) {
+    if (list.room.empty() && !spare_.empty()) {
+      list.room = std::move(spare_.back());
+      spare_.pop_back();
+    } else {
+      list.room.resize(2 * list.room.size() + 64);
+    }
+  }
+
   double per_time_ = 1;
   std::int64_t current_ = 0;
-  std::array<std::int32_t, kRing> heads_{};
-  std::vector<Entry> entries_;
-  std::vector<std::int32_t> free_;  // its first `unused_` items are entries that are not in a list
-  std::size_t unused_ = 0;
+  std::array<List, kRing> ring_;
+  List popped_;
+  std::vector<std::vector<std::int32_t>> spare_;
   std::priority_queue<Far, std::vector<Far>, std::greater<>> far_;
 };
 

@@ -168,7 +168,7 @@ double DiffusionSolver::update_rows(std::span<const Seed> seeds, double toleranc
     detail.drift += float(drift);
     if (detail.drift > tolerance || row.diffusing == 0 || detail.seed >= 0 ||
         detail.has_plain_paths) {
-      if (i + 2 < rows_.size()) domain_.prefetch(details_[i + 2].node, march_.times.data());
+      if (i + 2 < rows_.size()) domain_.prefetch(details_[i + 2].node);
       choose_path(i, 1 + spread, seeds);
     }
     double defect = 0, inverse = 1;

@@ -15,26 +15,29 @@
 
 namespace cardiobayes {
 
-// Earlier arrivals that one accepted node offers to its neighbours, as delays after its own time.
+// Earlier arrivals that accepted nodes offer to their neighbours, as delays after their own times.
 struct Offers {
   std::vector<std::int32_t> node, route;  // a route is the domain's own code for how it was found
+  std::vector<std::int32_t> maker;        // the offering node's place in its group
   std::vector<float> delay;
   int count = 0;
 
   void reserve(std::size_t most) {
-    for (auto* list : {&node, &route}) list->resize(most + simd::kLanes);
+    for (auto* list : {&node, &route, &maker}) list->resize(most + simd::kLanes);
     delay.resize(most + simd::kLanes);
   }
 
   // Keeps those of the `live` lanes that beat their target's present delay. The margin stops
   // rounding error, which is proportional to the time `span` of the edge, from re-opening nodes.
-  [[gnu::always_inline]] void add(unsigned live, simd::Ints nodes, simd::Floats delays,
-                                  simd::Floats present, simd::Floats span, simd::Ints routes) {
+  [[gnu::always_inline]] void add(simd::Ints places, unsigned live, simd::Ints nodes,
+                                  simd::Floats delays, simd::Floats present, simd::Floats span,
+                                  simd::Ints routes) {
     const unsigned better = live & simd::less(delays + 5e-7f * span, present);
     const int end = count;
     simd::store_chosen(node.data() + end, nodes, better);
     simd::store_chosen(delay.data() + end, delays, better);
     simd::store_chosen(route.data() + end, routes, better);
+    simd::store_chosen(maker.data() + end, places, better);
     count = end + std::popcount(better);
   }
 };
@@ -115,7 +118,10 @@ class Domain {
 
   // Sizes of the arrays of times and speeds. Both hold padding that no wave reaches.
   std::size_t node_slots = 0, cell_slots = 0;
-  std::size_t most_offers = 0;
+  std::size_t most_offers = 0;  // from one node
+  // Nodes are accepted up to this many at a time, and at most a vector of them. A group's updates
+  // overlap in the processor, but its members cannot improve each other before they are accepted.
+  std::size_t group_size = 4;
   std::vector<std::int32_t> slot_of_node;  // by the user's node number
   std::vector<std::int32_t> node_of_slot;  // -1 for padding
   std::vector<std::int32_t> zone_of_cell;  // the entry of the user's speeds; -1 for padding
@@ -123,10 +129,10 @@ class Domain {
   // Takes M for each of the user's cells as nine numbers, or nothing for isotropy.
   virtual void set_anisotropy(std::span<const double> tensors) = 0;
 
-  // The offers made by the node that has just been accepted.
-  virtual void relax(std::int32_t node, const double* times, const float* speed,
+  // The offers made by a group of nodes that have just been accepted.
+  virtual void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
                      Offers& offers) const = 0;
-  virtual void prefetch(std::int32_t node, const double* times) const = 0;
+  virtual void prefetch(std::int32_t) const {}  // what `relax` or `star` will read for a node
   virtual Route route(std::int32_t from, std::int32_t code) const = 0;
 
   // For the diffusion term. `star` gives true if more of the node's cells follow.

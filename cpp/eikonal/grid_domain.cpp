@@ -7,12 +7,6 @@ namespace {
 
 constexpr int kEntry[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};  // of a Symmetric3
 
-// From the products of the steps that lead from the target to the origin, b and c.
-template <class Real>
-Gram<Real> gram_from_steps(const Real (&product)[6]) {
-  return reversed(std::bit_cast<Gram<Real>>(product));
-}
-
 }  // namespace
 
 GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> shape, Vec3 spacing,
@@ -44,19 +38,7 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
     if (shape[axis] > 1 || mask.size() == 1) edge_ = std::max(edge_, spacing[axis]);
   }
 
-  constexpr int kPairs[6][2] = {{0, 0}, {1, 1}, {2, 2}, {0, 1}, {0, 2}, {1, 2}};
-  for (int lane = 0; lane < kOctantLanes; ++lane) {
-    const int first = lane % 6 / 2, axis[3] = {first, (first + 1) % 3, (first + 2) % 3};
-    const int sign[3] = {lane % 2 ? 1 : -1, lane / 6 & 1 ? 1 : -1, lane / 6 & 2 ? 1 : -1};
-    lanes_.target[lane] = -sign[0] * stride_[axis[0]];
-    lanes_.b[lane] = sign[1] * stride_[axis[1]], lanes_.c[lane] = sign[2] * stride_[axis[2]];
-    for (int k = 0; k < 6; ++k) {
-      const auto [i, j] = kPairs[k];
-      lanes_.entry[k][lane] = kEntry[axis[i]][axis[j]];
-      lanes_.scale[k][lane] = float(sign[i] * sign[j] * spacing[axis[i]] * spacing[axis[j]]);
-    }
-  }
-  most_offers = kPaddedLanes;
+  most_offers = 6, group_size = simd::kLanes;
 }
 
 void GridDomain::set_anisotropy(std::span<const double> tensors) {
@@ -74,46 +56,81 @@ void GridDomain::set_anisotropy(std::span<const double> tensors) {
   }
 }
 
-void GridDomain::relax(std::int32_t node, const double* times, const float* speed,
-                       Offers& offers) const {
-  metrics_.empty() ? relax_octants<false>(node, times, speed, offers)
-                   : relax_octants<true>(node, times, speed, offers);
+template <class Real>
+Gram<Real> GridDomain::octant_gram(const std::array<Real, 6>& metric, int axis, int signs) const {
+  const auto product = [&](int i, int j) {
+    const int first = (axis + i) % 3, second = (axis + j) % 3;
+    const float lengths = float(spacing_[first] * spacing_[second]);
+    return metric[kEntry[first][second]] * ((signs >> i ^ signs >> j) & 1 ? -lengths : lengths);
+  };
+  return reversed<Real>(
+      {product(0, 0), product(1, 1), product(2, 2), product(0, 1), product(0, 2), product(1, 2)});
 }
 
+void GridDomain::relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
+                       Offers& offers) const {
+  metrics_.empty() ? relax_group<false>(nodes, times, speed, offers)
+                   : relax_group<true>(nodes, times, speed, offers);
+}
+
+// Each lane is one of the accepted voxels.
 template <bool Anisotropic>
-void GridDomain::relax_octants(std::int32_t node, const double* times, const float* speed,
-                               Offers& offers) const {
+void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* times,
+                             const float* speed, Offers& offers) const {
   using namespace simd;
-  constexpr int kUsed = Anisotropic ? kOctantLanes : 6;
-  const double now = times[node];
-  for (int lane = 0; lane < kUsed; lane += kLanes) {
-    Ints number = lane_numbers() + lane;
-    const unsigned live = less(number, Ints{} + kUsed);
-    const Ints target = node + load<Ints>(lanes_.target + lane);
-    const Ints to_b = load<Ints>(lanes_.b + lane), to_c = load<Ints>(lanes_.c + lane);
-    const auto time_at = [&](Ints slots) {
-      return gather_relative<std::min(kLanes, Anisotropic ? kLanes : 8)>(times, slots, now);
+  Ints node{};
+  double now[kLanes];
+  for (std::size_t lane = 0; lane < kLanes; ++lane) {
+    node[lane] = nodes[std::min(lane, nodes.size() - 1)], now[lane] = times[node[lane]];
+  }
+  const unsigned live = (1u << nodes.size()) - 1;
+  const auto step = [&](int axis, int forwards) {
+    return forwards ? stride_[axis] : -stride_[axis];
+  };
+  // diagonal[axis][i][j] lies a step along that axis, and a step along the next.
+  Relative diagonal[3][2][2];
+  for (int k = 0; k < 12; ++k) {
+    const int axis = k / 4, i = k / 2 % 2, j = k % 2;
+    diagonal[axis][i][j] =
+        gather_relative(times, node + step(axis, i) + step((axis + 1) % 3, j), now);
+  }
+
+#pragma GCC unroll 6
+  for (int direction = 0; direction < 6; ++direction) {
+    const int axis = direction / 2, forwards = direction % 2;
+    const Ints target = node + step(axis, forwards);
+    const Floats v = gather(speed, target), slowness = reciprocal(v);
+    std::array<Floats, 6> metric{all(1), all(1), all(1), Floats{}, Floats{}, Floats{}};
+    for (int k = 0; Anisotropic && k < 6; ++k) metric[k] = gather(&metrics_[0].xx + k, 6 * target);
+    const Relative* to_b = diagonal[axis][forwards];
+    const Relative to_c[2] = {diagonal[(axis + 2) % 3][0][forwards],
+                              diagonal[(axis + 2) % 3][1][forwards]};
+
+    Floats best = all(kInfinity);
+    Ints route{};
+    const auto try_octant = [&](int signs, const Relative& b, const Relative& c, Ints sides) {
+      const Floats value = earliest_arrival<true>(octant_gram(metric, axis, signs),
+                                                  if_accepted(b) * v, if_accepted(c) * v)
+                               .value;
+      route = value < best ? sides << 3 | accepted_bits(b, c) : route;
+      best = min(value, best);
     };
-    Relative b = time_at(target + to_b), c = time_at(target + to_c);
-    Floats product[6] = {};
-    for (int k = 0; k < (Anisotropic ? 6 : 3); ++k) {
-      product[k] = load<Floats>(lanes_.scale[k] + lane);
-      if (Anisotropic)
-        product[k] *= gather(&metrics_[0].xx, 6 * target + load<Ints>(lanes_.entry[k] + lane));
-    }
-    if (!Anisotropic) {
-      const auto prefer_earlier = [&](Relative& near, const Relative& opposite, int lane_step) {
-        const auto earlier = if_accepted(opposite) < if_accepted(near);
-        near = {earlier ? opposite.value : near.value, earlier ? opposite.sign : near.sign};
-        number = earlier ? number + lane_step : number;
+    if constexpr (Anisotropic) {
+      for (int sides = 0; sides < 4; ++sides) {
+        try_octant(sides << 1 | !forwards, to_b[sides & 1], to_c[sides >> 1], Ints{} + sides);
+      }
+    } else {
+      const auto earlier = [](const Relative* pair, Ints& second) -> Relative {
+        second = if_accepted(pair[1]) < if_accepted(pair[0]);
+        return {second ? pair[1].value : pair[0].value, second ? pair[1].sign : pair[0].sign};
       };
-      prefer_earlier(b, time_at(target - to_b), 6), prefer_earlier(c, time_at(target - to_c), 12);
+      Ints side_b, side_c;
+      const Relative b = earlier(to_b, side_b), c = earlier(to_c, side_c);
+      try_octant(0, b, c, (side_b & 1) | (side_c & 2));
     }
-    const Gram<Floats> gram = gram_from_steps(product);
-    const Floats v = gather(speed, target), slowness = 1.0f / v;
-    const Arrival arrival = earliest_arrival<true>(gram, if_accepted(b) * v, if_accepted(c) * v);
-    offers.add(live, target, arrival.value * slowness, time_at(target).value,
-               sqrt(gram.aa) * slowness, number << 2 | accepted_bits(b, c));
+    offers.add(
+        lane_numbers(), live, target, best * slowness, gather_relative(times, target, now).value,
+        sqrt(octant_gram(metric, axis, 0).aa) * slowness, route | axis << 5 | !forwards << 2);
   }
 }
 
@@ -160,20 +177,12 @@ void GridDomain::couplings(std::int32_t node, std::vector<Coupling>& couplings) 
   }
 }
 
-void GridDomain::prefetch(std::int32_t node, const double* times) const {
-  for (int i = -1; i <= 1; ++i) {
-    for (int j = -1; j <= 1; ++j)
-      __builtin_prefetch(times + node + i * stride_[0] + j * stride_[1]);
-  }
-}
-
 Route GridDomain::route(std::int32_t from, std::int32_t code) const {
-  const int lane = code >> 2;
-  const std::int32_t target = from + lanes_.target[lane];
-  const auto entries = std::bit_cast<std::array<float, 6>>(metric(target));
-  float product[6];
-  for (int k = 0; k < 6; ++k) product[k] = lanes_.scale[k][lane] * entries[lanes_.entry[k][lane]];
-  return {gram_from_steps(product), target + lanes_.b[lane], target + lanes_.c[lane], target};
+  const int axis = code >> 5, signs = code >> 2 & 7;
+  const auto step = [&](int k) { return (2 * (signs >> k & 1) - 1) * stride_[(axis + k) % 3]; };
+  const std::int32_t target = from - step(0);
+  return {octant_gram(std::bit_cast<std::array<float, 6>>(metric(target)), axis, signs),
+          target + step(1), target + step(2), target};
 }
 
 Vec3 GridDomain::position_of(std::int32_t slot) const {
@@ -219,8 +228,8 @@ std::vector<Neighbourhood> GridDomain::surroundings(Vec3 position, double radius
     const std::int32_t slot = found.nodes[next].index;
     const Vec3 here = found.nodes[next].position;
     found.cells.push_back({slot, here, 1, metric(slot)});
-    for (int lane = 0; lane < 6; ++lane) {
-      const std::int32_t other = slot + lanes_.target[lane];
+    for (int direction = 0; direction < 6; ++direction) {
+      const std::int32_t other = slot + (direction % 2 ? 1 : -1) * stride_[direction / 2];
       const Vec3 to = position_of(other) - position;
       if (speed[other] > 0 && norm(to) < radius && leads_outward(here - position, to) &&
           seen.first_time(other)) {

@@ -19,9 +19,9 @@ class GridDomain final : public Domain {
              std::span<const std::int32_t> zones);
 
   void set_anisotropy(std::span<const double> tensors) override;
-  void relax(std::int32_t node, const double* times, const float* speed,
+  void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
              Offers& offers) const override;
-  void prefetch(std::int32_t node, const double* times) const override;
+
   Route route(std::int32_t from, std::int32_t code) const override;
   bool star(std::int32_t node, std::size_t first, Star& star) const override;
   void couplings(std::int32_t node, std::vector<Coupling>& couplings) const override;
@@ -30,18 +30,14 @@ class GridDomain final : public Domain {
                                           const float* speed) const override;
 
  private:
-  // Lane 6 o + n is the n-th neighbour of the accepted voxel, reached through the o-th of the four
-  // octants that hold both. Offsets lead from that voxel to the target, and from there to b and c.
-  static constexpr int kOctantLanes = 24, kPaddedLanes = 32;
-  struct Lanes {
-    std::int32_t target[kPaddedLanes]{}, b[kPaddedLanes]{}, c[kPaddedLanes]{};
-    std::int32_t entry[6][kPaddedLanes]{};  // of the metric, between the axes of those three steps
-    float scale[6][kPaddedLanes]{};         // the products of the steps' signed lengths
-  };
+  // From a target, the steps to the accepted voxel and to corners b and c lie along `axis` and the
+  // two axes after it. Bit k of `signs` is set where step k goes forwards.
+  template <class Real>
+  Gram<Real> octant_gram(const std::array<Real, 6>& metric, int axis, int signs) const;
 
   template <bool Anisotropic>
-  void relax_octants(std::int32_t node, const double* times, const float* speed,
-                     Offers& offers) const;
+  void relax_group(std::span<const std::int32_t> nodes, const double* times, const float* speed,
+                   Offers& offers) const;
   Vec3 position_of(std::int32_t slot) const;
   Symmetric3<float> metric(std::int32_t slot) const {
     return metrics_.empty() ? Symmetric3<float>{} : metrics_[slot];
@@ -51,7 +47,7 @@ class GridDomain final : public Domain {
   std::array<std::int32_t, 3> shape_, stride_;
   Vec3 spacing_;
   double edge_ = 0;
-  Lanes lanes_;
+
   std::vector<Symmetric3<float>> metrics_;  // per slot; empty when isotropic
 };
 

@@ -60,7 +60,7 @@ class March::Recorder {
 
 March::March(const Domain& domain)
     : speed(domain.cell_slots), times(domain.node_slots), domain_(domain) {
-  offers_.reserve(domain.most_offers);
+  offers_.reserve(domain.group_size * domain.most_offers);
 }
 
 // A fraction of the time to cross one of the quicker cells. Wider buckets accept more nodes out of
@@ -73,7 +73,7 @@ double March::bucket_width() const {
   if (crossings.empty()) return 1e-3;
   const auto quick = crossings.begin() + crossings.size() / 10;
   std::nth_element(crossings.begin(), quick, crossings.end());
-  return 0.15 * *quick;
+  return 0.08 * *quick;
 }
 
 void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
@@ -84,7 +84,7 @@ void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
   }
   accepted.clear();
   queue_.reset(bucket_width());
-  queue_.reserve(seeds.size());
+
   for (std::size_t index = 0; index < seeds.size(); ++index) {
     const auto [node, time] = seeds[index];
     if (!(time < -times[node])) continue;
@@ -98,33 +98,42 @@ void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
 template <bool Record>
 void March::advance(std::vector<Step>* steps) {
   double* const time = times.data();
-  const auto waits = [time](std::int32_t node) { return std::signbit(time[node]); };
+  constexpr std::size_t kAhead = 16;
   Recorder recorder(*this, steps);
-  std::size_t count = 0;
-  while (queue_.pop(batch_, count, waits)) {
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::int32_t node = batch_[i];
-      if (i + 2 < count) domain_.prefetch(batch_[i + 2], time);
-      if (!waits(node)) continue;
-      const double now = time[node] = -time[node];
-      if constexpr (Record) recorder.add(node);
-      if (keeps_order) accepted.push_back(node);
+
+  for (auto batch = queue_.pop(); !batch.empty(); batch = queue_.pop()) {
+    for (std::size_t i = 0; i < batch.size();) {
+      std::int32_t group[simd::kLanes];
+      double now[simd::kLanes];
+      std::size_t size = 0;
+      for (; i < batch.size() && size < domain_.group_size; ++i) {
+        if (i + kAhead < batch.size()) __builtin_prefetch(time + batch[i + kAhead]);
+        const std::int32_t node = group[size] = batch[i];
+        const bool waits = std::signbit(time[node]);
+        now[size] = time[node] = std::abs(time[node]);
+        size += waits;
+      }
+      if (size == 0) continue;
+      if (keeps_order) accepted.insert(accepted.end(), group, group + size);
+      for (std::size_t k = 0; Record && k < size; ++k) recorder.add(group[k]);
 
       offers_.count = 0;
-      domain_.relax(node, time, speed.data(), offers_);
+      domain_.relax({group, size}, time, speed.data(), offers_);
+
       const int offered = offers_.count;
-      queue_.reserve(offered);
+
       // Several cells make offers to one neighbour, and which is best cannot be predicted, so this
       // loop has no branches.
       for (int k = 0; k < offered; ++k) {
         const std::int32_t target = offers_.node[k];
         const double held = time[target], present = std::abs(held);
-        const double offer = std::abs(now + offers_.delay[k]);
+        const double offer = std::abs(now[offers_.maker[k]] + offers_.delay[k]);
         const double best = offer < present ? offer : present;
         time[target] = -best;
         if constexpr (Record) {
           Origin ignored;
-          *(offer < present ? &origins_[target] : &ignored) = {node, offers_.route[k]};
+          *(offer < present ? &origins_[target] : &ignored) = {group[offers_.maker[k]],
+                                                               offers_.route[k]};
         }
         const std::int64_t bucket = queue_.bucket(best);
         queue_.push(target, bucket, !std::signbit(held) | (bucket != queue_.bucket(present)));

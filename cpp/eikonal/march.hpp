@@ -53,7 +53,7 @@ class March {
   const Domain& domain_;
   BucketQueue queue_;
   Offers offers_;
-  std::vector<std::int32_t> batch_;
+
   std::vector<Origin> origins_;
 };
 

@@ -156,10 +156,13 @@ void MeshDomain::set_anisotropy(std::span<const double> tensors) {
   }
 }
 
-void MeshDomain::relax(std::int32_t node, const double* times, const float* speed,
+void MeshDomain::relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
                        Offers& offers) const {
-  fields_ == kFields ? relax_cells<true>(node, times, speed, offers)
-                     : relax_cells<false>(node, times, speed, offers);
+  for (const std::int32_t node : nodes) prefetch(node);
+  for (int i = 0; i < int(nodes.size()); ++i) {
+    fields_ == kFields ? relax_cells<true>(i, nodes[i], times, speed, offers)
+                       : relax_cells<false>(i, nodes[i], times, speed, offers);
+  }
 }
 
 template <bool Tetrahedra>
@@ -188,7 +191,7 @@ bool MeshDomain::star(std::int32_t node, std::size_t first, Star& star) const {
 }
 
 template <bool Tetrahedra>
-void MeshDomain::relax_cells(std::int32_t node, const double* times, const float* speed,
+void MeshDomain::relax_cells(int place, std::int32_t node, const double* times, const float* speed,
                              Offers& offers) const {
   using namespace simd;
   constexpr int kOthers = Tetrahedra ? 3 : 2;
@@ -213,8 +216,8 @@ void MeshDomain::relax_cells(std::int32_t node, const double* times, const float
                                  : Gram<Floats>{gram.bb, gram.aa, {}, gram.ab, {}, {}};
       const Floats delay = earliest_arrival<Tetrahedra>(g, u[b], u[c]).value * slowness;
       const Ints accepted = accepted_bits(time[b], time[c]) & (Tetrahedra ? 3 : 1);
-      offers.add(less(corner[k], Ints{} + padding_), corner[k], delay, time[k].value,
-                 sqrt(g.aa) * slowness, number << 4 | k << 2 | accepted);
+      offers.add(Ints{} + place, less(corner[k], Ints{} + padding_), corner[k], delay,
+                 time[k].value, sqrt(g.aa) * slowness, number << 4 | k << 2 | accepted);
     }
   }
 }
@@ -248,7 +251,7 @@ void MeshDomain::couplings(std::int32_t node, std::vector<Coupling>& couplings) 
   }
 }
 
-void MeshDomain::prefetch(std::int32_t node, const double*) const {
+void MeshDomain::prefetch(std::int32_t node) const {
   const Record cells = record(node);
   // A fixed count keeps this free of mispredictions; the hardware follows longer records.
   const int lines = fields_ == kFields ? 14 : 3;

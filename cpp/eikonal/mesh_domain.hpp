@@ -25,9 +25,9 @@ class MeshDomain final : public Domain {
              std::span<const std::int32_t> zones);
 
   void set_anisotropy(std::span<const double> tensors) override;
-  void relax(std::int32_t node, const double* times, const float* speed,
+  void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
              Offers& offers) const override;
-  void prefetch(std::int32_t node, const double* times) const override;
+  void prefetch(std::int32_t node) const override;
   Route route(std::int32_t from, std::int32_t code) const override;
   bool star(std::int32_t node, std::size_t first, Star& star) const override;
   void couplings(std::int32_t node, std::vector<Coupling>& couplings) const override;
@@ -67,7 +67,7 @@ class MeshDomain final : public Domain {
   void number_cells(std::span<const CellBlock> blocks, std::span<const std::int32_t> zones);
   void link_records();
   template <bool Tetrahedra>
-  void relax_cells(std::int32_t node, const double* times, const float* speed,
+  void relax_cells(int place, std::int32_t node, const double* times, const float* speed,
                    Offers& offers) const;
 
   std::vector<Vec3> points_;

@@ -6,18 +6,31 @@
 
 namespace cardiobayes {
 
-Chains::Chains(const ForwardModel& model, const Likelihood& likelihood, const Prior& prior,
-               Sampler sampler, int count, std::uint64_t seed, const Workers& workers) {
+namespace {
+
+double excess_of(Density& target, State state) {
+  const double guided = state.log_density;
+  target.evaluate(state);
+  return state.log_density - guided;
+}
+
+}  // namespace
+
+Chains::Chains(Parts target, std::optional<Parts> guide, Sampler sampler, int count,
+               std::uint64_t seed, const Workers& workers) {
+  const Parts moving = guide.value_or(target);
+  const ForwardModel& model = moving.model;
   std::vector<Peak> peaks(std::max(16, 2 * count));
   parallel_for(peaks.size(), workers, [&](std::int64_t start, int) {
-    Density density(model, likelihood, prior);
+    Density density = moving.density(), judge = target.density();
     peaks[start] = climb(density, Random(seed, ~std::uint32_t(start)).normal(model.dim()));
+    if (guide) peaks[start].log_mass += excess_of(judge, peaks[start].state);
   });
   drop_negligible(peaks);
   modes_ = distinct(peaks);
 
   for (int index = 0; index < count; ++index) {
-    Chain chain{Density(model, likelihood, prior), Random(seed, index), {}, {}};
+    Chain chain{moving.density(), Random(seed, index), {}, {}, {}};
     // Twice as wide as the peak, so that agreement between the chains means something.
     const Peak& peak = peaks[index % peaks.size()];
     chain.state.z = peak.state.z + 2 * peak.scale * chain.random.normal(model.dim());
@@ -28,6 +41,7 @@ Chains::Chains(const ForwardModel& model, const Likelihood& likelihood, const Pr
       chain.density.evaluate(chain.state);
       if ((chain.state.z - peak.state.z).norm() < 1e-12) break;
     }
+    if (guide) chain.excess = excess_of(chain.target.emplace(target.density()), chain.state);
     if (sampler == Sampler::kNuts) {
       chain.kernel = std::make_unique<Nuts>(peak.scale);
     } else {
@@ -49,6 +63,22 @@ void Chains::jump(Chain& chain) const {
   if (chain.random.accepts(proposal.log_density - chain.state.log_density)) chain.state = proposal;
 }
 
+Transition Chains::advance(Chain& chain, bool warming) const {
+  const State before = chain.state;
+  // Warm-up tunes to one mode's shape, not to the gaps between modes. The order is random so that
+  // the whole move is reversible, as delayed acceptance needs.
+  const bool jumps_first = chain.random.uniform() < 0.5;
+  if (!warming && jumps_first) jump(chain);
+  const Transition transition = chain.kernel->step(chain.density, chain.state, chain.random);
+  if (!warming && !jumps_first) jump(chain);
+  if (chain.target) {
+    const double excess = excess_of(*chain.target, chain.state);
+    chain.random.accepts(excess - chain.excess) ? void(chain.excess = excess)
+                                                : void(chain.state = before);
+  }
+  return transition;
+}
+
 void Chains::run(int warmup, int draws, double* points, double* reports, const Workers& workers) {
   std::atomic<std::int64_t> steps = 0;
   std::atomic<bool> stopped = false;
@@ -56,15 +86,13 @@ void Chains::run(int warmup, int draws, double* points, double* reports, const W
   parallel_for(count(), {workers.threads, {}}, [&](std::int64_t index, int thread) {
     Chain& chain = chains_[index];
     for (std::int64_t i = -warmup; i < draws && !stopped; ++i) {
-      // Warm-up tunes to one mode's shape, not to the gaps between modes.
-      if (i >= 0) jump(chain);
-      const Transition transition = chain.kernel->step(chain.density, chain.state, chain.random);
+      const Transition transition = advance(chain, i < 0);
       if (i < 0) {
         chain.kernel->adapt(chain.state, transition, int(warmup + i + 1), warmup);
       } else {
         const std::size_t row = index * draws + i;
         Eigen::Map<Vector>(points + row * size, size) = Density::to_box(chain.state.z);
-        Eigen::Map<Eigen::Vector4d>(reports + row * 4) << chain.state.log_density,
+        Eigen::Map<Eigen::Vector4d>(reports + row * 4) << chain.state.log_density + chain.excess,
             transition.acceptance, transition.gradients, transition.diverged;
       }
       const std::int64_t taken = ++steps;

@@ -2,6 +2,7 @@
 // numbers, so the draws do not depend on the number of threads.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/parallel.hpp"
@@ -11,11 +12,21 @@ namespace cardiobayes {
 
 enum class Sampler { kNuts, kLangevin };
 
+struct Parts {
+  const ForwardModel& model;
+  const Likelihood& likelihood;
+  const Prior& prior;
+
+  Density density() const { return {model, likelihood, prior}; }
+};
+
 class Chains {
  public:
-  // The three parts must outlive the chains.
-  Chains(const ForwardModel& model, const Likelihood& likelihood, const Prior& prior,
-         Sampler sampler, int count, std::uint64_t seed, const Workers& workers);
+  // Samples `target`. Given a cheaper `guide`, the kernel moves under that instead, and one
+  // evaluation of the target accepts or rejects each move, so the law is still the target's
+  // (delayed acceptance; Christen and Fox 2005). All parts must outlive the chains.
+  Chains(Parts target, std::optional<Parts> guide, Sampler sampler, int count, std::uint64_t seed,
+         const Workers& workers);
 
   Chains(const Chains&) = delete;
 
@@ -33,9 +44,12 @@ class Chains {
     Random random;
     State state;
     std::unique_ptr<Kernel> kernel;
+    std::optional<Density> target;  // if `density` is only a guide
+    double excess = 0;              // the target's log density over the guide's, at the state
   };
 
   void jump(Chain& chain) const;
+  Transition advance(Chain& chain, bool warming) const;
 
   std::vector<Chain> chains_;
   std::vector<Vector> modes_;

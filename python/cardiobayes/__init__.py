@@ -26,13 +26,17 @@ if TYPE_CHECKING:
     from .anatomy.labelling import label_ventricles
     from .anatomy.registration import register
     from .anatomy.rule_based import rule_based_fibres
-    from .io.maps import read_map
+    from .io.maps import list_maps, read_map, write_map
     from .io.meshes import read_mesh
     from .io.vtk import write_mesh
     from .studies.case_file import read_case
+    from .studies.export import export_opencarp
+    from .studies.inspection import inspect_file
     from .studies.personalise import personalise, prepare
     from .studies.prepared import PreparedSurrogate
     from .studies.result import Result
+    from .studies.simulate import Simulation, simulate, simulate_case
+    from .studies.starter import write_starter_case
 
 __version__ = "0.1.0"
 
@@ -40,8 +44,12 @@ __version__ = "0.1.0"
 _LAZY = {
     "PreparedSurrogate": "studies.prepared",
     "Result": "studies.result",
+    "Simulation": "studies.simulate",
     "aha_segments": "anatomy.aha",
+    "export_opencarp": "studies.export",
+    "inspect_file": "studies.inspection",
     "label_ventricles": "anatomy.labelling",
+    "list_maps": "io.maps",
     "personalise": "studies.personalise",
     "prepare": "studies.personalise",
     "read_case": "studies.case_file",
@@ -49,7 +57,11 @@ _LAZY = {
     "read_mesh": "io.meshes",
     "register": "anatomy.registration",
     "rule_based_fibres": "anatomy.rule_based",
+    "simulate": "studies.simulate",
+    "simulate_case": "studies.simulate",
+    "write_map": "io.maps",
     "write_mesh": "io.vtk",
+    "write_starter_case": "studies.starter",
 }
 
 __all__ = [
@@ -72,12 +84,16 @@ __all__ = [
     "Prior",
     "Recording",
     "Result",
+    "Simulation",
     "StudentT",
     "Surrogate",
     "Tissue",
     "aha_segments",
+    "export_opencarp",
+    "inspect_file",
     "instruction_set",
     "label_ventricles",
+    "list_maps",
     "personalise",
     "prepare",
     "read_case",
@@ -87,7 +103,11 @@ __all__ = [
     "rule_based_fibres",
     "run_chains",
     "sample",
+    "simulate",
+    "simulate_case",
+    "write_map",
     "write_mesh",
+    "write_starter_case",
 ]
 
 

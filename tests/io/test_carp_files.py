@@ -3,14 +3,15 @@ import gzip
 import numpy as np
 import pytest
 import pyvista as pv
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
 from cardiobayes import InputError
 from cardiobayes.io.carp_data import read_dat, read_igb, read_vtx
 from cardiobayes.io.mesh_bytes import scan
 from cardiobayes.io.meshes import read_mesh
-from hypothesis import given
-from hypothesis import strategies as st
 from mesh_samples import AREA, VOLUME, area, box, skin, volumes, write_carp
-from numpy.testing import assert_allclose, assert_array_equal
 
 POINTS = 60.0 * np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)])
 

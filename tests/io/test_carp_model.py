@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
 from cardiobayes import InputError, Mesh
 from cardiobayes.anatomy.fibres import anisotropy_tensors
 from cardiobayes.forward.eikonal import Eikonal
 from cardiobayes.io.carp_model import read_model, write_model
 from mesh_samples import box, skin
-from numpy.testing import assert_allclose, assert_array_equal
 
 START = [([0], 0.0)]
 

@@ -5,10 +5,11 @@ import meshio
 import nibabel
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
 from cardiobayes import InputError
 from cardiobayes.io.meshes import open_mesh, read_mesh
 from mesh_samples import WRITERS, area, box, skin, volumes
-from numpy.testing import assert_allclose, assert_array_equal
 
 
 @pytest.mark.parametrize("name", WRITERS)

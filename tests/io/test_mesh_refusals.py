@@ -5,6 +5,7 @@ import re
 import nibabel
 import numpy as np
 import pytest
+
 from cardiobayes import InputError
 from cardiobayes.io.meshes import open_mesh, read_mesh
 from mesh_samples import WRITERS

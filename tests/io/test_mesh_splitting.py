@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import pyvista as pv
+from numpy.testing import assert_allclose
+
 from cardiobayes.io.raw_mesh import RawMesh, assemble, in_sequence
 from mesh_samples import AREA, SIDES, VOLUME, area, box, skin, volumes
-from numpy.testing import assert_allclose
 
 SOLIDS = {
     "hexahedron": pv.CellType.HEXAHEDRON,

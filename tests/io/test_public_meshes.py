@@ -1,6 +1,7 @@
 """Other people's files, against the counts that come with them."""
 
 import pytest
+
 from cardiobayes import InputError
 from cardiobayes.anatomy.defects import mesh_defects
 from cardiobayes.anatomy.fibres import is_placeholder

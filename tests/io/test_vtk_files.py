@@ -2,12 +2,13 @@ import meshio
 import numpy as np
 import pytest
 import pyvista as pv
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
+
 from cardiobayes import Grid, InputError, Mesh
 from cardiobayes.io.meshes import read_mesh
 from cardiobayes.io.vtk import write_mesh
 from mesh_samples import VOLUME, area, box, skin, volumes
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.transform import Rotation
 
 
 @pytest.mark.parametrize("suffix", [".vtp", ".vtk"])

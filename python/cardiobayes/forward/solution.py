@@ -60,7 +60,13 @@ class Solution:
     """The times of one solve, and their derivatives. Unreached nodes have derivative zero."""
 
     def __init__(
-        self, times: Floats, residual: float, sensitivity: Any, layout: Layout, zones: Zones, sources: int
+        self,
+        times: Floats,
+        residual: float,
+        sensitivity: Any,
+        layout: Layout,
+        zones: Zones,
+        sources: int,
     ) -> None:
         self.times = layout.expand(times, np.inf)
         self._sensitivity, self._layout, self._zones = sensitivity, layout, zones

@@ -23,7 +23,9 @@ class Bound:
     """A surrogate and a likelihood, ready for the sampler."""
 
     coefficients: Floats  # (terms, whitened outputs)
-    compiled: Any
+    data: Floats  # (whitened outputs,)
+    compile: Callable[[Floats], Any]  # the compiled likelihood of such data
+    isotropic: bool  # whether it depends only on the length of the residual
     # Given draws of xi, draws of the variables that the likelihood integrated out.
     nuisance: Callable[[Floats, np.random.Generator], dict[str, Floats]] = lambda xi, rng: {}
 
@@ -97,8 +99,13 @@ class Gaussian:
             return found
 
         coefficients, centred = _without_constant(surrogate, model[:, :-1], data)
-        compiled = core.gaussian_likelihood(centred, unexplained, count * self.infer_scale)
-        return Bound(coefficients, compiled, nuisance)
+        return Bound(
+            coefficients,
+            centred,
+            lambda values: core.gaussian_likelihood(values, unexplained, count * self.infer_scale),
+            True,
+            nuisance,
+        )
 
     def _whiten(self, rows: Floats) -> Floats:
         """Multiply each row by an inverse square root of the covariance."""
@@ -125,7 +132,9 @@ class StudentT:
         coefficients, data = _without_constant(
             surrogate, surrogate.coefficients / self.noise_sd, self.observed / self.noise_sd
         )
-        return Bound(coefficients, core.student_likelihood(data, self.dof))
+        return Bound(
+            coefficients, data, lambda values: core.student_likelihood(values, self.dof), False
+        )
 
 
 def _observations(observed: ArrayLike, noise_sd: ArrayLike) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from .._checks import Floats
 from .._native import core, thread_count
 from ..errors import InputError
 from . import diagnostics
+from .density import cheaper_guide, compile_parts
 from .likelihoods import Gaussian, Likelihood
 from .priors import Prior
 from .surrogate import Surrogate
@@ -21,7 +22,6 @@ from .surrogate import Surrogate
 Sampler = Literal["nuts", "langevin"]
 WORST_RHAT, LEAST_ESS = 1.01, 400
 MAX_VALUES = 500_000_000  # chains times draws times dimensions: 4 GB
-SINGLE_PRECISION_SIGNAL = 2e3  # in noise sd; rounding then moves the log density by under 0.001
 
 
 def has_converged(rhat: ArrayLike, ess: ArrayLike) -> bool:
@@ -126,15 +126,9 @@ def run_chains(
     threads, rng = thread_count(threads), np.random.default_rng(_checks.seed(seed))
 
     bound = likelihood.bind(model)
-    signal = np.linalg.norm(bound.coefficients)
-    if not signal < 1e12:
-        raise InputError("the noise is under 1e-12 of the outputs' spread; check noise_sd")
-    compiled = core.polynomial_model(
-        model.basis.compiled, bound.coefficients, signal < SINGLE_PRECISION_SIGNAL
-    )
-    running = core.Chains(
-        compiled, bound.compiled, prior.compile(model.dim), sampler == "nuts", chains, seed, threads
-    )
+    target = compile_parts(model.basis, bound, prior)
+    guide = cheaper_guide(model.basis, bound, prior, seed, threads)
+    running = core.Chains(target, guide, sampler == "nuts", chains, seed, threads)
 
     points, reports = np.empty((chains, 0, model.dim)), np.empty((chains, 0, 4))
     nuisance: dict[str, Floats] = {}

@@ -12,11 +12,9 @@ from .legendre import Legendre
 
 FEWEST_RUNS = 5
 MAX_DESIGN = 2_000_000_000  # runs times terms: 8 GB
-import os
-
-DEGREE_PENALTY = float(
-    os.environ.get("DEG", 1.4)
-)  # each degree multiplies a term's l1 weight by this
+# Each degree multiplies a term's l1 weight by this. Much less, and high degrees that merely fit the
+# runs get in, which go wild away from them.
+DEGREE_PENALTY = 2.3
 NEARLY_EXACT = 1e-4  # relative error below which single precision may be what limits a fit
 
 
@@ -26,7 +24,7 @@ def fit_expansion(
     y: ArrayLike,
     order: int,
     rank: int | None,
-    validation: float,
+    validation: float | ArrayLike,
     seed: int,
     threads: int | None,
 ) -> tuple[Ints, Floats, Floats | None, Floats]:
@@ -42,15 +40,13 @@ def fit_expansion(
         raise InputError(
             f"y has shape {outputs.shape}; give {FEWEST_RUNS} runs or more of an output"
         )
-    if not 0 < validation <= 0.5:
-        raise InputError(f"validation is {validation}; give a share above 0 and at most 0.5")
     basis = Legendre(inputs.shape[1], order)
     if runs * len(basis) > MAX_DESIGN:
         raise InputError(f"{runs:,} runs of {len(basis):,} terms need over 8 GB; lower the order")
 
-    shuffle = np.random.default_rng(_checks.seed(seed)).permutation(runs)
-    inputs, outputs = inputs[shuffle], outputs[shuffle]
-    training = runs - max(2, round(validation * runs))
+    held_out = _held_out(validation, runs, seed)
+    rows = np.argsort(held_out, kind="stable")
+    inputs, outputs, training = inputs[rows], outputs[rows], runs - int(held_out.sum())
     if rank is None:
         used, weights, errors = _fit(basis, inputs, outputs, training, threads)
         return basis.indices[used], weights, None, errors
@@ -63,6 +59,17 @@ def fit_expansion(
     errors = outputs[training:] - (scores[training:] - errors) @ modes
     constant = (used == 0)[:, None]
     return basis.indices[used], np.hstack([weights, constant]), np.vstack([modes, mean]), errors
+
+
+def _held_out(validation: float | ArrayLike, runs: int, seed: int) -> _checks.Bools:
+    if np.ndim(validation) == 0:
+        count = max(2, round(float(_checks.positive("validation", validation, ())) * runs))
+        held_out = np.random.default_rng(_checks.seed(seed)).permutation(runs) < count
+    else:
+        held_out = np.isin(np.arange(runs), _checks.indices("validation", validation, runs))
+    if not 0 < held_out.sum() <= (runs + 1) // 2:
+        raise InputError(f"validation holds out {held_out.sum()} of {runs} runs; allow up to half")
+    return held_out
 
 
 def principal_axes(rows: Floats, rank: int) -> Floats:

@@ -64,7 +64,7 @@ class Surrogate:
         order: int = 4,
         *,
         rank: int | None = None,
-        validation: float = 0.15,
+        validation: float | ArrayLike = 0.15,
         seed: int = 0,
         threads: int | None = None,
     ) -> Self:
@@ -76,8 +76,8 @@ class Surrogate:
         y : (runs, outputs)
         order : the highest total degree
         rank : fit only this many principal components of the outputs
-        validation : the share of runs that is held out to choose each output's tolerance and to
-            measure `errors`. The surrogate is then refitted with them.
+        validation : the share of runs, or the row numbers of those, held out to choose each output's
+            tolerance and to measure `errors`. The surrogate is then refitted with them.
         """
         indices, weights, modes, errors = fit_expansion(
             xi, y, order, rank, validation, seed, threads

@@ -14,7 +14,7 @@ from ..anatomy.defects import mesh_defects
 from ..anatomy.fibres import is_placeholder
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
-from ..errors import InputError, naming
+from ..errors import InputError
 from ..io.map_columns import recognise
 from ..io.maps import list_maps
 from ..io.meshes import is_mesh_path, open_mesh
@@ -61,8 +61,7 @@ def inspect_file(path: PathLike, *, unit: str | None = None, **options: Any) -> 
 def check_case(case: Case) -> tuple[ActivationModel, Observations | None]:
     """Do all that a personalisation does before it fits, so that any refusal comes now."""
     model = ActivationModel(case)
-    with naming("map.onset"):
-        nodes = reached_nodes(model)
+    nodes = reached_nodes(model)
     if model.recording.lat_map is None:
         return model, None
     return model, observe(model.heart, model.recording, nodes, 0, None)

@@ -8,6 +8,7 @@ from .._blas import serial_blas
 from .._native import thread_count
 from ..inference.sampling import Sampler, check_options
 from .case import Case
+from .case_file import as_case
 from .fields import posterior_fields
 from .model import ActivationModel
 from .observations import observe
@@ -27,7 +28,7 @@ def prepare(
     progress: Progress | None = None,
 ) -> PreparedSurrogate:
     """Build the surrogate of the prior, for `personalise` to start from. No map is read."""
-    model = ActivationModel(_as_case(case, maps=False))
+    model = ActivationModel(as_case(case, maps=False))
     return build_surrogate(model, reached_nodes(model), seed, threads, progress)
 
 
@@ -56,7 +57,7 @@ def personalise(
     progress : called with a stage's name, its steps done and its steps planned
     """
     seed, threads = _checks.seed(seed), thread_count(threads)
-    model = ActivationModel(_as_case(case, maps=True))
+    model = ActivationModel(as_case(case, maps=True))
     check_options(sampler, chains, draws, max_draws, model.dim)
     if surrogate is not None and not isinstance(surrogate, PreparedSurrogate):
         surrogate = PreparedSurrogate.load(surrogate)
@@ -101,14 +102,6 @@ def personalise(
     run = {"sampler": sampler, "seed": seed, "surrogate": surrogate_figures}
     summary = summarise(model, observations, samples, onsets, posterior, fields, point_sd, run)
     return Result(summary, samples, onsets, posterior.stats, model, observations, fields, point_sd)
-
-
-def _as_case(case: Case | PathLike, maps: bool) -> Case:
-    if isinstance(case, Case):
-        return case
-    from .case_file import read_case
-
-    return read_case(case, maps=maps)
 
 
 def _rms(values: _checks.Floats | None) -> float:

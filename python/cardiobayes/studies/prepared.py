@@ -10,7 +10,7 @@ import numpy as np
 from .. import _checks
 from .._archive import PathLike, loading_arrays, save_arrays
 from .._checks import Floats, Ints
-from ..errors import InputError
+from ..errors import InputError, naming
 from ..inference.surrogate import Surrogate
 from .model import ActivationModel
 from .progress import Progress, stage
@@ -55,7 +55,8 @@ def reached_nodes(model: ActivationModel) -> Ints:
     """The surface nodes that the wave reaches."""
     heart = model.heart
     nodes = np.unique(np.vstack([heart.boundary, *heart.surfaces.values()]))
-    with_times = np.isfinite(model.times(np.zeros((1, model.dim)), nodes)[0])
+    with naming("map.onset"):
+        with_times = np.isfinite(model.times(np.zeros((1, model.dim)), nodes)[0])
     if not with_times.any():
         raise InputError("no wave leaves the onset; move it onto tissue that conducts")
     return nodes[with_times]
@@ -71,7 +72,9 @@ def build_surrogate(
     strata = rng.permuted(np.tile(np.arange(runs), (model.dim, 1)), axis=1).T
     xi = 2 * (strata + rng.random(strata.shape)) / runs - 1  # a Latin hypercube
     times = finite_times(model, xi, nodes, threads, stage(progress, "Solving across the prior"))
-    return PreparedSurrogate(fit(xi, times, seed, threads), nodes, model.names, model.fingerprint())
+    return PreparedSurrogate(
+        fit(xi, times, runs // 5, threads), nodes, model.names, model.fingerprint()
+    )
 
 
 def finite_times(
@@ -91,8 +94,12 @@ def finite_times(
     return times
 
 
-def fit(xi: Floats, times: Floats, seed: int, threads: int | None) -> Surrogate:
-    """A surrogate of the highest order, from 2 to 8, that keeps the basis affordable."""
-    dim = xi.shape[1]
+def fit(xi: Floats, times: Floats, held_out: int, threads: int | None) -> Surrogate:
+    """A surrogate of the highest order, from 2 to 8, that keeps the basis affordable.
+
+    It is validated on the last `held_out` runs.
+    """
+    runs, dim = xi.shape
     order = max(k for k in range(2, 9) if k == 2 or comb(dim + k, k) <= MOST_TERMS)
-    return Surrogate.fit(xi, times, order, rank=RANK, validation=0.2, seed=seed, threads=threads)
+    last = np.arange(runs - held_out, runs)
+    return Surrogate.fit(xi, times, order, rank=RANK, validation=last, threads=threads)

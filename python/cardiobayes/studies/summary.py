@@ -16,6 +16,8 @@ from .observations import Observations
 
 FORMAT_VERSION = 1
 MODE_GAP = 3.0  # mm; draws of the onset with no others between them over this far are two modes
+UNFAITHFUL = 2.0  # the surrogate's error at the draws, over its held-out error
+AT_THE_RIM = 0.95  # in the patch's coordinates
 POOR_FIT = 1.5  # residuals over their stated noise
 
 
@@ -45,6 +47,13 @@ def summarise(
             "check that the model can explain the map"
         )
 
+    error, allowed = (run["surrogate"][f"{k}_rms_error_ms"] for k in ("posterior", "held_out"))
+    if error > max(UNFAITHFUL * allowed, 0.1 * np.median(point_sd)):
+        problems.append(
+            f"the surrogate errs by {error:.2f} ms at the draws, where the likelihood allowed for "
+            f"{allowed:.2f} ms; narrow the priors, or use fewer parameters"
+        )
+
     residual = observations.lat - fields.predicted.mean(axis=0)
     misfit = float(np.sqrt(np.mean((residual / point_sd) ** 2)))
     warnings = list(observations.warnings)
@@ -53,6 +62,13 @@ def summarise(
             f"the residuals are {misfit:.1f} times the stated noise, so the intervals are too "
             "narrow; leave noise_sd out to infer it, and check the registration and the onset"
         )
+    if model.patch:
+        outermost = np.maximum(np.abs(samples["onset.u"]), np.abs(samples["onset.v"]))
+        if np.median(outermost) > AT_THE_RIM:
+            warnings.append(
+                "the onset presses on the edge of its region, so it may lie outside; "
+                "move the region, or widen it"
+            )
     registration, distance = observations.registration, observations.distance
     modes = onset_modes(onsets.reshape(-1, 3))
     return {
