@@ -7,6 +7,8 @@ void bind_eikonal(py::module_& module);
 void bind_mcmc(py::module_& module);
 void bind_geometry(py::module_& module);
 void bind_text(py::module_& module);
+void bind_sparse(py::module_& module);
+void bind_electrogram(py::module_& module);
 
 namespace {
 
@@ -32,6 +34,8 @@ PYBIND11_MODULE(CARDIOBAYES_MODULE, module) {
   bind_mcmc(module);
   bind_geometry(module);
   bind_text(module);
+  bind_sparse(module);
+  bind_electrogram(module);
 }
 
 }  // namespace cardiobayes::bindings

@@ -42,6 +42,12 @@ __version__ = "0.1.0"
 
 # Loaded on first use, which keeps `import cardiobayes` close to the cost of NumPy.
 _LAZY = {
+    "Eigenbasis": "mapping.eigenbasis",
+    "ShapeModel": "anatomy.shape_model",
+    "annotate": "mapping.annotation",
+    "interpolate": "studies.interpolate",
+    "interpolate_s1s2": "studies.interpolate_s1s2",
+    "read_electrograms": "io.electrograms",
     "PreparedSurrogate": "studies.prepared",
     "Result": "studies.result",
     "Simulation": "studies.simulate",

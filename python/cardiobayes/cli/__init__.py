@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from .. import __version__
 from ..errors import ConvergenceError, InputError
-from . import export, inspect, personalise, simulate
+from . import annotate, export, inspect, interpolate, personalise, simulate
 from .console import BAD_INPUT, INTERRUPTED, NOT_CONVERGED
 
 app = App(
@@ -27,6 +27,8 @@ app.command(personalise.prepare)
 app.command(inspect.inspect)
 app.command(simulate.simulate)
 app.command(export.export)
+app.command(annotate.annotate)
+app.command(interpolate.interpolate)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,1 @@
+"""Ours beside the peers, in one run. Each module but `table` gives its rows from `rows()`."""

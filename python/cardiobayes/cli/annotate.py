@@ -1,0 +1,5 @@
+"""The annotate command."""
+
+
+def annotate() -> int:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""The interpolate command."""
+
+
+def interpolate() -> int:
+    raise NotImplementedError
