@@ -1,0 +1,1 @@
+"""Long studies of accuracy: `python -m benches.validation.NAME` prints a table."""
