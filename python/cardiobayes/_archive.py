@@ -10,6 +10,7 @@ from secrets import token_hex
 from typing import Any
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from .errors import InputError
@@ -31,8 +32,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 def save_arrays(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
     """Write NumPy's npz format, under exactly the name given."""
+    labelled: dict[str, Any] = {"kind": kind, "format_version": version, **arrays}
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, kind=kind, format_version=version, **arrays)
+        np.savez(file, **labelled)
 
 
 @contextmanager
@@ -40,7 +42,7 @@ def loading_arrays(path: PathLike, kind: str, version: int) -> Iterator[dict[str
     """The arrays of such a file. A missing or misshapen one is reported as damage."""
     name = Path(path).name
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         found, written = str(arrays["kind"]), int(arrays["format_version"])
         if found != kind:

@@ -45,4 +45,5 @@ def _with_next(image: Bools, combine: np.ufunc) -> Bools:
 def _squares(first: Bools, axes: tuple[int, int], shape: tuple[int, ...]) -> NDArray[np.intp]:
     """The flat indices of the corners of squares along two axes, anticlockwise."""
     u, v = (int(np.prod(shape[axis + 1 :])) for axis in axes)
-    return np.ravel_multi_index(np.nonzero(first), shape)[:, None] + [0, u, u + v, v]
+    corners = np.array([0, u, u + v, v], np.intp)
+    return np.ravel_multi_index(np.nonzero(first), shape)[:, None] + corners

@@ -92,7 +92,9 @@ def _fit(
 
     # Least squares in double precision recovers a truly sparse expansion to rounding error.
     spread = y.std(axis=0)
-    for output in np.flatnonzero(np.sqrt(np.mean(errors**2, axis=0)) < NEARLY_EXACT * spread):
+    for output in np.flatnonzero(
+        np.sqrt(np.mean(errors**2, axis=0)) < NEARLY_EXACT * spread
+    ).tolist():
         terms = fits[output][0]
         design = Legendre.from_indices(basis.indices[terms])(xi, 1)
         held_back = np.linalg.lstsq(design[:training], y[:training, output])[0]

@@ -76,7 +76,7 @@ class Surrogate:
         y : (runs, outputs)
         order : the highest total degree
         rank : fit only this many principal components of the outputs
-        validation : the share of runs, or the row numbers of those, held out to choose each output's
+        validation : the share of runs, or their row numbers, held out to choose each output's
             tolerance and to measure `errors`. The surrogate is then refitted with them.
         """
         indices, weights, modes, errors = fit_expansion(
@@ -131,7 +131,7 @@ class Surrogate:
             return np.sum(self.modes * (part.T @ part @ self.modes), axis=0)
 
         involves = terms.T > 0
-        whole = variance(involves.any(axis=0))
+        whole = variance(involves.sum(axis=0) > 0)
         whole[whole <= 0] = np.inf
         alone = involves & (involves.sum(axis=0) == 1)
         first, total = (np.array([variance(row) for row in rows]) for rows in (alone, involves))
