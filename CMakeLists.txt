@@ -27,11 +27,17 @@ option(CARDIOBAYES_WERROR "Treat warnings as errors" OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
 
+# Compiling pybind11 itself takes longer than any one binding, so wheels compile it once per level,
+# with CMAKE_UNITY_BUILD. Names private to one file of bindings must differ from the others'.
+file(GLOB bindings cpp/bindings/*.cpp)
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+
 # One module per level. Linked together they would share inline functions, and the baseline
 # path could end up in a copy that was compiled for AVX-512.
 foreach(level IN LISTS CARDIOBAYES_LEVELS)
   set(module _core_${level})
   pybind11_add_module(${module} NO_EXTRAS ${sources})
+  set_target_properties(${module} PROPERTIES UNITY_BUILD_MODE GROUP)
   target_include_directories(${module} PRIVATE cpp)
   target_link_libraries(${module} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
   target_compile_definitions(${module} PRIVATE EIGEN_DONT_PARALLELIZE CARDIOBAYES_MODULE=${module})

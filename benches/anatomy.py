@@ -13,6 +13,8 @@ from cardiobayes.anatomy.registration import register
 from cardiobayes.anatomy.rule_based import rule_based_fibres
 from cardiobayes.anatomy.surface import boundary
 
+from .sizes import sizes
+
 
 def _sites(points, triangles, count, rng):
     corners = points[rng.choice(triangles, count)]
@@ -20,7 +22,7 @@ def _sites(points, triangles, count, rng):
 
 
 class Preparation:
-    params = [4.0, 2.0, 1.0]
+    params = sizes(4.0, 2.0, 1.0)
     param_names = ["spacing"]
 
     def setup(self, spacing):
@@ -85,6 +87,6 @@ class Registration:
         self.error(0)
 
     def track_worst_error(self):
-        return max(map(self.error, range(10)))
+        return max(map(self.error, range(sizes(2, 10)[-1])))
 
     track_worst_error.unit = "mm"

@@ -9,6 +9,8 @@ import numpy as np
 from cardiobayes import LatMap
 from cardiobayes.io.maps import read_map, write_map
 
+from .sizes import sizes
+
 
 def _map(points):
     rng = np.random.default_rng(0)
@@ -35,7 +37,7 @@ class _InFolder:
 
 
 class Csv(_InFolder):
-    params = [10_000, 100_000]
+    params = sizes(10_000, 100_000)
 
     def write_files(self):
         write_map(self.folder / "clean.csv", self.lat_map)

@@ -11,8 +11,10 @@ from cardiobayes.io.carp_model import write_model
 from cardiobayes.io.meshes import read_mesh
 from cardiobayes.io.vtk import write_mesh
 
+from .sizes import sizes
 
-def cube(side=70):
+
+def cube(side):
     """6 × side³ tetrahedra about 100 mm across, with a fibre in each."""
     rng = np.random.default_rng(0)
     shape = (side + 1,) * 3
@@ -32,7 +34,7 @@ class MeshFiles:
     timeout = 300
 
     def setup_cache(self):
-        mesh = cube()
+        mesh = cube(sizes(20, 70)[-1])
         write_carp("cube", mesh)
         write_mesh("cube.vtu", mesh)
         plain = meshio.Mesh(mesh.points, [("tetra", mesh.cells)])

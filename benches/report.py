@@ -15,6 +15,8 @@ from cardiobayes.studies.demo import SURFACES, simulated_case
 from cardiobayes.studies.heart import Heart
 from cardiobayes.studies.reporting import describe
 
+from .sizes import sizes
+
 
 def _coarse_result():
     case, _ = simulated_case(mesh=left_ventricle(6.0))
@@ -41,7 +43,7 @@ def _moved_onto(mesh, result):
 
 
 class Page:
-    params = [2.0, 1.0, 0.5]
+    params = sizes(2.0, 1.0, 0.5)
     param_names = ["spacing"]
     timeout = 300
 
