@@ -45,8 +45,8 @@ foreach(level IN LISTS CARDIOBAYES_LEVELS)
   if(NOT level STREQUAL "baseline")
     target_compile_options(${module} PRIVATE -march=x86-64-${level})
   endif()
-  if(level STREQUAL "v4" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # GCC 12 warns of the deliberately undefined operands inside its own AVX-512 intrinsics.
+  if(NOT level STREQUAL "baseline" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC 12 warns of the deliberately undefined operands inside its own AVX intrinsics.
     target_compile_options(${module} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized)
   endif()
   if(CARDIOBAYES_WERROR)
