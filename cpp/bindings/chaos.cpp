@@ -16,17 +16,17 @@ void each_sample(const Legendre& basis, py::ssize_t samples, int threads, Body b
   });
 }
 
-Array<double> values(const Legendre& basis, const Array<double>& xi, int threads) {
+Array<double> basis_values(const Legendre& basis, const Array<double>& xi, int threads) {
   const py::ssize_t terms = basis.terms();
   Array<double> result({xi.shape(0), terms});
   double* const out = result.mutable_data();
   each_sample(basis, xi.shape(0), threads, [&](Legendre::Point& point, py::ssize_t i) {
-    point.values(xi.data() + i * basis.dim(), out + i * terms);
+    point.values_only(xi.data() + i * basis.dim(), out + i * terms);
   });
   return result;
 }
 
-Array<double> gradients(const Legendre& basis, const Array<double>& xi, int threads) {
+Array<double> basis_gradients(const Legendre& basis, const Array<double>& xi, int threads) {
   const py::ssize_t terms = basis.terms(), dim = basis.dim();
   Array<double> result({xi.shape(0), terms, dim});
   double* const out = result.mutable_data();
@@ -41,8 +41,8 @@ Array<double> gradients(const Legendre& basis, const Array<double>& xi, int thre
   return result;
 }
 
-py::list fit(const Legendre& basis, const Array<double>& xi, const Array<double>& y,
-             py::ssize_t training, const Array<double>& penalty, int threads) {
+py::list fit_on_basis(const Legendre& basis, const Array<double>& xi, const Array<double>& y,
+                      py::ssize_t training, const Array<double>& penalty, int threads) {
   const auto matrix = [](const Array<double>& a) {
     return Eigen::Map<const RowMatrix>(a.data(), a.shape(0), a.shape(1));
   };
@@ -67,9 +67,9 @@ void bind_chaos(py::module_& module) {
       .def(py::init([](const Array<std::int32_t>& indices) {
         return std::make_shared<Legendre>(view(indices), int(indices.shape(1)));
       }))
-      .def("values", values)
-      .def("gradients", gradients)
-      .def("fit", fit);
+      .def("values", basis_values)
+      .def("gradients", basis_gradients)
+      .def("fit", fit_on_basis);
 }
 
 }  // namespace cardiobayes::bindings

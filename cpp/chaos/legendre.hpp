@@ -1,10 +1,14 @@
 // Products of Legendre polynomials, orthonormal for the uniform law on [-1, 1]^dim.
 //
-// In one variable, p_0 = 1 and  x p_n = b_{n+1} p_{n+1} + b_n p_{n-1}  with  b_n = n / sqrt(4n^2 -
-// 1). A term is its first non-constant factor times its parent, the term without that factor. So
-// each costs one multiplication, and running the products backwards gives a gradient for two more.
+// In one variable, p_0 = 1 and
+//
+//   x p_n = b_{n+1} p_{n+1} + b_n p_{n-1},   b_n = n / sqrt(4n^2 - 1).
+//
+// A term is its first non-constant factor times its parent, the term without that factor. So each
+// costs one multiplication, and running the products backwards gives a gradient for two more.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -28,6 +32,9 @@ class Legendre {
     template <class Real>
     void values(const double* xi, Real* out);
 
+    // The same values, sooner, but no derivative can follow.
+    void values_only(const double* xi, double* out);
+
     // The gradient of sum(weights * values), at the point last set.
     template <class Real>
     void pull_back(const Real* weights, double* gradient);
@@ -39,14 +46,18 @@ class Legendre {
       for (std::int32_t node = basis_.node_of_term_[term]; node;
            node = basis_.links_[node].parent) {
         const auto [parent, factor] = basis_.links_[node];
-        visit(factor / basis_.degrees_, before * slope_[factor] * product_[parent]);
+        visit(basis_.variable_of_factor_[factor], before * slope_[factor] * product_[parent]);
         before *= factor_[factor];
       }
     }
 
    private:
+    void set_factors(const double* xi);
+    void set_slopes(const double* xi);
+    void multiply(double* product) const;  // for every node
+
     const Legendre& basis_;
-    std::vector<double> factor_, slope_;  // by variable, then degree
+    std::vector<double> factor_, slope_;  // by degree, then variable
     std::vector<double> product_, by_product_, by_factor_;
   };
 
@@ -63,34 +74,14 @@ class Legendre {
   std::vector<double> recurrence_;  // b_n
   std::vector<Link> links_;         // node 0 is the constant; parents precede their children
   std::vector<Run> runs_;           // empty if they are too short to pay
-  std::vector<std::int32_t> node_of_term_;
+  std::vector<std::int32_t> node_of_term_, variable_of_factor_;
   bool terms_are_nodes_ = true;
 };
 
 template <class Real>
 void Legendre::Point::values(const double* xi, Real* out) {
-  const int degrees = basis_.degrees_;
-  const double* b = basis_.recurrence_.data();
-  for (int d = 0; d < basis_.dim_; ++d) {
-    double *p = &factor_[d * degrees], *slope = &slope_[d * degrees];
-    for (int n = 1; n < degrees; ++n) {
-      const int back = n > 1 ? n - 2 : 0;  // b_0 = 0
-      const double scale = 1 / b[n];
-      p[n] = (xi[d] * p[n - 1] - b[n - 1] * p[back]) * scale;
-      slope[n] = (p[n - 1] + xi[d] * slope[n - 1] - b[n - 1] * slope[back]) * scale;
-    }
-  }
   double* const product = product_.data();
-  const Link* links = basis_.links_.data();
-  for (const auto [first, count] : basis_.runs_) {
-    const double factor = factor_[links[first].factor], *parents = product + links[first].parent;
-#pragma omp simd
-    for (std::int32_t i = 0; i < count; ++i) product[first + i] = factor * parents[i];
-  }
-  for (std::size_t node = basis_.runs_.empty() ? 1 : product_.size(); node < product_.size();
-       ++node) {
-    product[node] = factor_[links[node].factor] * product[links[node].parent];
-  }
+  set_factors(xi), set_slopes(xi), multiply(product);
   const std::size_t terms = basis_.terms();
   if (basis_.terms_are_nodes_) {
     for (std::size_t t = 0; t < terms; ++t) out[t] = Real(product[t]);
@@ -110,9 +101,9 @@ void Legendre::Point::pull_back(const Real* weights, double* gradient) {
     by_product_[parent] += weight * factor_[factor];
     by_factor_[factor] += weight * product_[parent];
   }
-  for (int d = 0, i = 0; d < basis_.dim_; ++d) {
-    gradient[d] = 0;
-    for (int n = 0; n < basis_.degrees_; ++n, ++i) gradient[d] += by_factor_[i] * slope_[i];
+  std::fill_n(gradient, basis_.dim_, 0.0);
+  for (int n = 1, i = basis_.dim_; n < basis_.degrees_; ++n) {
+    for (int d = 0; d < basis_.dim_; ++d, ++i) gradient[d] += by_factor_[i] * slope_[i];
   }
 }
 

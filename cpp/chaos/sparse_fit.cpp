@@ -1,7 +1,7 @@
 #include "chaos/sparse_fit.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 
 namespace cardiobayes {
 namespace {
@@ -10,28 +10,38 @@ using Eigen::Index;
 using Eigen::MatrixXf;
 using Eigen::VectorXf;
 
-constexpr float kStep = 0.6f;  // lambda falls by this factor each step
-constexpr float kSmallestLambda =
-    1e-6f;                    // for outputs of unit variance; single precision ends here
-constexpr float kRelief = 3;  // a weight halves once its coefficient is this many lambdas
-constexpr float kSettled =
-    0.25f;  // descent stops when no pull changes by more than this many lambdas
+// Lambda falls by this factor each step.
+constexpr float kStep = 0.6f;
+// For outputs of unit variance, single precision ends here.
+constexpr float kSmallestLambda = 1e-6f;
+// A weight halves once its coefficient is this many thresholds.
+constexpr float kRelief = 3;
+// Descent stops when no pull changes by more than this many lambdas.
+constexpr float kSettled = 0.5f;
 constexpr int kMostEpochs = 150;
-constexpr int kPatience = 2;  // steps without a gain on the held-out runs
+// Steps without a gain on the held-out runs.
+constexpr int kPatience = 2;
+// A held-out error above this share of an output's spread always earns a second path.
+constexpr float kPoorFit = 0.3f;
 constexpr Index kOutputsAtOnce = 512;
 
+using Products = Eigen::Ref<const VectorXf>;  // of every term with one residual
+
 struct Design {
-  MatrixXf values;  // (runs, terms)
-  VectorXf inverse_penalty;
+  MatrixXf values;        // (runs, terms)
+  VectorXf graded, flat;  // inverses of the terms' starting weights
 };
 
 // One output's way down the path.
 class Path {
  public:
   Path(const Design& design, const Eigen::VectorXd& y, Index training)
-      : design_(design), rows_(training), mean_(y.head(training).mean()) {
-    scale_ = std::max(std::sqrt((y.array() - mean_).square().mean()), 1e-300);
-    residual_ = ((y.array() - mean_) / scale_).cast<float>();
+      : design_(design), ease_(&design.graded), rows_(training) {
+    // Clamped, so that rounding leaves a constant output no residual.
+    mean_ = std::clamp(y.head(training).mean(), y.minCoeff(), y.maxCoeff());
+    const Eigen::VectorXd centred = y.array() - mean_;
+    scale_ = std::max(centred.stableNorm() / std::sqrt(double(y.size())), 1e-300);
+    residual_ = (centred / scale_).cast<float>();
     held_y_ = residual_.tail(y.size() - training);
     set_ = {Member{0}};
     remember_if_better();
@@ -42,62 +52,54 @@ class Path {
   }
   auto residual() const { return residual_.head(rows_); }
 
-  // Takes the next lambda, given every term's product with the residual.
-  void descend(const Eigen::Ref<const VectorXf>& products) {
-    if (lambda_ == 0) {
-      const float steepest = products.cwiseAbs().cwiseProduct(design_.inverse_penalty).maxCoeff();
-      lambda_ = std::max(steepest / float(rows_), kSmallestLambda) * kStep;
-    }
-    lambda_ *= kStep;
-    solve(products);
+  // Takes the next lambda, passing over any stretch in which no term would join.
+  void descend(const Products& products) {
+    const VectorXf pull = pulls(products);
+    const float steepest = std::max(pull.maxCoeff() / float(rows_), kSmallestLambda);
+    lambda_ = kStep * (lambda_ > 0 ? std::min(lambda_, steepest / kStep) : kStep * steepest);
+    enlist(pull);
+    settle();
     remember_if_better();
     if (10 * Index(set_.size()) > 8 * rows_ && Index(set_.size()) < design_.values.cols())
       ++stalled_;
   }
 
-  // Goes back to the best solution, and lets in the held-out runs.
+  // Sets out again from the best solution, with equal weights, if that fits poorly or left most of
+  // the runs' capacity unused.
+  void start_second_path() {
+    first_ = best_;
+    const float error = best_.error / std::sqrt(float(held_y_.size()));
+    const bool doubtful = error > kPoorFit || 3 * Index(best_.set.size()) < rows_;
+    if (!doubtful || error < 10 * kSmallestLambda) return;
+    ease_ = &design_.flat, set_ = best_.set, residual_ = best_.residual;
+    lambda_ = 0, stalled_ = 0, best_ = {};
+  }
+
+  // Goes back to the best solution, and lets in the held-out runs. The second path must win by
+  // more than chance, since terms of high degree can go wild away from the runs.
   void admit_all_runs() {
+    const float margin = std::exp(-2 / std::sqrt(float(held_y_.size())));
+    if (!(best_.error < margin * first_.error)) best_ = first_, ease_ = &design_.graded;
     set_ = best_.set, residual_ = best_.residual, lambda_ = best_.lambda;
     rows_ = residual_.size();
   }
 
-  void solve(const Eigen::Ref<const VectorXf>& products) {
+  void refit(const Products& products) {
     if (lambda_ == 0) {  // nothing beat the constant
       set_[0].coefficient = residual_.mean();
       return;
     }
-    enlist(products);
-    const float n = float(rows_);
-    auto residual = residual_.head(rows_);
-    const auto column = [&](const Member& m) { return design_.values.col(m.term).head(rows_); };
-    for (Member& m : set_) {
-      m.threshold = m.term ? lambda_ / design_.inverse_penalty[m.term] : 0;
-      m.threshold /= 1 + std::abs(m.coefficient) / (kRelief * m.threshold + 1e-30f);
-      m.energy = column(m).squaredNorm() / n + 1e-30f;
-    }
-    for (int epoch = 0; epoch < kMostEpochs; ++epoch) {
-      float largest = 0;
-      for (Member& m : set_) {
-        const float pull = m.coefficient * m.energy + column(m).dot(residual) / n;
-        const float moved =
-            std::copysign(std::max(std::abs(pull) - m.threshold, 0.0f), pull) / m.energy;
-        if (moved == m.coefficient) continue;
-        residual -= (moved - m.coefficient) * column(m);
-        largest = std::max(largest, std::abs(moved - m.coefficient) * m.energy);
-        m.coefficient = moved;
-      }
-      if (largest < kSettled * lambda_) break;
-    }
-    std::erase_if(set_, [](const Member& m) { return m.term && m.coefficient == 0; });
+    enlist(pulls(products));
+    settle();
   }
 
-  SparseFit::Output result(Index training) const {
+  SparseFit::Output result() const {
     SparseFit::Output out;
     for (const Member& m : set_) {
       out.terms.push_back(m.term);
       out.coefficients.push_back(scale_ * m.coefficient + (m.term ? 0 : mean_));
     }
-    out.held_out_error = scale_ * best_.residual.tail(residual_.size() - training).cast<double>();
+    out.held_out_error = scale_ * best_.residual.tail(held_y_.size()).cast<double>();
     return out;
   }
 
@@ -106,24 +108,68 @@ class Path {
     std::int32_t term;
     float coefficient = 0, threshold = 0, energy = 1;
   };
+  struct Solution {
+    std::vector<Member> set;
+    VectorXf residual;
+    float lambda = 0, error = std::numeric_limits<float>::infinity();
+  };
+
+  auto column(Index term) const { return design_.values.col(term).head(rows_); }
+
+  // How hard each term outside the set pulls against its weight.
+  VectorXf pulls(const Products& products) const {
+    VectorXf pull = products.cwiseAbs().cwiseProduct(*ease_);
+    for (const Member& m : set_) pull[m.term] = 0;
+    return pull;
+  }
 
   // Adds the terms that pull hardest, among those near or past their threshold.
-  void enlist(const Eigen::Ref<const VectorXf>& products) {
-    VectorXf pull = products.cwiseAbs().cwiseProduct(design_.inverse_penalty);
-    for (const Member& m : set_) pull[m.term] = 0;
-    std::vector<std::int32_t> joining;
+  void enlist(const VectorXf& pull) {
+    // Positive floats order as their bits do, so one integer sorts by pull and carries the term.
+    std::vector<std::uint64_t> joining(pull.size());
     const float bar = 0.9f * lambda_ * float(rows_);
-    for (std::int32_t term = 0; term < pull.size(); ++term) {
-      if (pull[term] > bar) joining.push_back(term);
+    auto end = joining.begin();
+    for (std::uint32_t term = 0; term < joining.size(); ++term) {
+      *end = std::uint64_t(std::bit_cast<std::uint32_t>(pull[term])) << 32 | term;
+      end += pull[term] > bar;
     }
-    const std::size_t count = std::min(joining.size(), 2 * set_.size() + 60);
-    std::ranges::partial_sort(joining, joining.begin() + count, std::greater{},
-                              [&](std::int32_t term) { return pull[term]; });
-    for (std::size_t i = 0; i < count; ++i) set_.push_back({joining[i]});
+    const auto last =
+        joining.begin() + std::min<Index>(end - joining.begin(), 2 * set_.size() + 60);
+    std::nth_element(joining.begin(), last, end, std::greater{});
+    std::sort(joining.begin(), last, std::greater{});
+    std::for_each(joining.begin(), last,
+                  [&](std::uint64_t key) { set_.push_back({std::int32_t(key)}); });
+  }
+
+  // Coordinate descent on the set, which then drops its zeros.
+  void settle() {
+    const float n = float(rows_);
+    auto residual = residual_.head(rows_);
+    for (Member& m : set_) {
+      m.threshold = m.term ? lambda_ / (*ease_)[m.term] : 0;
+      m.threshold /= 1 + std::abs(m.coefficient) / (kRelief * m.threshold + 1e-30f);
+      m.energy = column(m.term).squaredNorm() / n + 1e-30f;
+    }
+    for (int epoch = 0; epoch < kMostEpochs; ++epoch) {
+      float largest = 0;
+      const bool everyone = epoch < 2 || epoch % 4 == 0;  // most zeros stay zero
+      for (Member& m : set_) {
+        if (m.coefficient == 0 && !everyone) continue;
+        const float pull = m.coefficient * m.energy + column(m.term).dot(residual) / n;
+        const float moved =
+            std::copysign(std::max(std::abs(pull) - m.threshold, 0.0f), pull) / m.energy;
+        if (moved == m.coefficient) continue;
+        residual -= (moved - m.coefficient) * column(m.term);
+        largest = std::max(largest, std::abs(moved - m.coefficient) * m.energy);
+        m.coefficient = moved;
+      }
+      if (largest < kSettled * lambda_) break;
+    }
+    std::erase_if(set_, [](const Member& m) { return m.term && m.coefficient == 0; });
   }
 
   void remember_if_better() {
-    const Index held = residual_.size() - rows_;
+    const Index held = held_y_.size();
     residual_.tail(held) = held_y_;
     for (const Member& m : set_)
       residual_.tail(held) -= m.coefficient * design_.values.col(m.term).tail(held);
@@ -133,17 +179,14 @@ class Path {
   }
 
   const Design& design_;
-  Index rows_;  // the leading runs that are being fitted
+  const VectorXf* ease_;  // the inverse weights in force
+  Index rows_;            // the leading runs that are being fitted
   double mean_, scale_;
   VectorXf residual_, held_y_;
   std::vector<Member> set_;
   float lambda_ = 0;
   int stalled_ = 0;
-  struct {
-    std::vector<Member> set;
-    VectorXf residual;
-    float lambda = 0, error = std::numeric_limits<float>::infinity();
-  } best_;
+  Solution best_, first_;  // of this path, and of the first
 };
 
 Design tabulate(const Legendre& basis, const Eigen::Ref<const RowMatrix>& xi,
@@ -151,7 +194,8 @@ Design tabulate(const Legendre& basis, const Eigen::Ref<const RowMatrix>& xi,
   const Index runs = xi.rows(), terms = basis.terms();
   Design design{
       MatrixXf(runs, terms),
-      Eigen::Map<const Eigen::VectorXd>(penalty.data(), terms).cwiseInverse().cast<float>()};
+      Eigen::Map<const Eigen::VectorXd>(penalty.data(), terms).cwiseInverse().cast<float>(),
+      VectorXf::Ones(terms)};
   constexpr Index kRows = 64;
   parallel_for((runs + kRows - 1) / kRows, workers, [&](Index block, int) {
     const Index first = block * kRows, count = std::min(kRows, runs - first);
@@ -165,7 +209,7 @@ Design tabulate(const Legendre& basis, const Eigen::Ref<const RowMatrix>& xi,
 
 // Hands each path the products of all terms with its residual.
 void step_together(const Design& design, const std::vector<Path*>& paths, MatrixXf& products,
-                   const Workers& workers, void (Path::*step)(const Eigen::Ref<const VectorXf>&)) {
+                   const Workers& workers, void (Path::*step)(const Products&)) {
   const Index rows = paths[0]->residual().size(), terms = design.values.cols(),
               count = paths.size();
   MatrixXf residuals(rows, count);
@@ -194,12 +238,17 @@ SparseFit fit_sparse(const Legendre& basis, const Eigen::Ref<const RowMatrix>& x
     }
     std::vector<Path*> all;
     for (Path& path : paths) all.push_back(&path);
-    for (auto moving = all; !moving.empty(); std::erase_if(moving, std::mem_fn(&Path::finished))) {
-      step_together(design, moving, products, workers, &Path::descend);
-    }
+    const auto follow = [&](std::vector<Path*> moving) {
+      while (std::erase_if(moving, std::mem_fn(&Path::finished)), !moving.empty()) {
+        step_together(design, moving, products, workers, &Path::descend);
+      }
+    };
+    follow(all);
+    for (Path& path : paths) path.start_second_path();
+    follow(all);
     for (Path& path : paths) path.admit_all_runs();
-    step_together(design, all, products, workers, &Path::solve);
-    for (const Path& path : paths) fit.outputs.push_back(path.result(training));
+    step_together(design, all, products, workers, &Path::refit);
+    for (const Path& path : paths) fit.outputs.push_back(path.result());
   }
   return fit;
 }

@@ -7,8 +7,9 @@
 // with delta rising with lambda. That is followed downwards in lambda by coordinate descent until
 // the error on held-out runs stops falling; the best solution is then refitted on every run.
 // Weights grow with a term's degree and shrink as its coefficient grows, which undoes most of the
-// l1 penalty's bias. Descent visits only a working set, and one matrix product per step finds the
-// terms that should join the sets of all outputs. That product is the main cost.
+// l1 penalty's bias. They suit smooth outputs but hide a lone term of high degree, so a doubtful
+// fit gets a second path with equal weights. Descent visits only a working set, and one matrix
+// product per step finds the terms that should join the sets of all outputs.
 #pragma once
 
 #include <Eigen/Core>

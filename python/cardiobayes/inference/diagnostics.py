@@ -34,7 +34,7 @@ def ess(draws: ArrayLike) -> Floats:
 
 def _for_each(draws: ArrayLike, statistic: Callable[[Floats], float]) -> Floats:
     values = _checks.finite("draws", draws)
-    if values.ndim < 2 or values.shape[1] < 4:
+    if values.ndim < 2 or not len(values) or values.shape[1] < 4:
         raise InputError(f"draws has shape {values.shape}; give (chains, 4 or more draws, ...)")
     half = values.shape[1] // 2
     halves = np.concatenate([values[:, :half], values[:, -half:]])

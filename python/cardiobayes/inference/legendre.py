@@ -13,6 +13,7 @@ from ..errors import InputError
 
 MAX_ENTRIES = 200_000_000  # terms times dimensions
 MAX_DEGREE = 10_000
+MAX_FACTORS = 10_000_000  # dimensions times the highest degree
 
 
 class Legendre:
@@ -37,6 +38,11 @@ class Legendre:
         degrees = _checks.indices("indices", indices, MAX_DEGREE + 1)
         if degrees.ndim != 2 or 0 in degrees.shape:
             raise InputError(f"indices has shape {degrees.shape}; it must be (terms, dim)")
+        if degrees.shape[1] * int(degrees.max()) > MAX_FACTORS:
+            raise InputError(
+                f"degree {degrees.max()} in {degrees.shape[1]:,} dimensions is too large; "
+                "lower the degree, or drop unused variables"
+            )
         basis = cls.__new__(cls)
         basis._adopt(degrees.copy())
         return basis
@@ -71,6 +77,9 @@ class Legendre:
         if points.ndim not in (1, 2) or points.shape[-1] != self.dim:
             raise InputError(f"xi has shape {points.shape}; it must be (samples, {self.dim})")
         return points
+
+    def __repr__(self) -> str:
+        return f"Legendre({self.dim} variables, {len(self):,} terms)"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_indices, (self.indices,)

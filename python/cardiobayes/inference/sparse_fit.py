@@ -15,6 +15,7 @@ MAX_DESIGN = 2_000_000_000  # runs times terms: 8 GB
 # Each degree multiplies a term's l1 weight by this. Much less, and high degrees that merely fit the
 # runs get in, which go wild away from them.
 DEGREE_PENALTY = 2.3
+LARGEST_OUTPUT = 1e100  # so that sums of squares stay finite
 NEARLY_EXACT = 1e-4  # relative error below which single precision may be what limits a fit
 
 
@@ -36,6 +37,9 @@ def fit_expansion(
     outside = np.abs(inputs) > 1 + 1e-6
     if outside.any():
         raise InputError(f"{_checks.first_offender('xi', inputs, outside)}; scale it to [-1, 1]")
+    huge = np.abs(outputs) > LARGEST_OUTPUT
+    if huge.any():
+        raise InputError(f"{_checks.first_offender('y', outputs, huge)}; drop that run, or rescale")
     if runs < FEWEST_RUNS or not outputs.size:
         raise InputError(
             f"y has shape {outputs.shape}; give {FEWEST_RUNS} runs or more of an output"
@@ -62,13 +66,16 @@ def fit_expansion(
 
 
 def _held_out(validation: float | ArrayLike, runs: int, seed: int) -> _checks.Bools:
-    if np.ndim(validation) == 0:
-        count = max(2, round(float(_checks.positive("validation", validation, ())) * runs))
+    share = _checks.floats("validation", validation)
+    if share.ndim == 0:
+        count = max(2, round(min(float(_checks.positive("validation", share)), 1) * runs))
         held_out = np.random.default_rng(_checks.seed(seed)).permutation(runs) < count
     else:
         held_out = np.isin(np.arange(runs), _checks.indices("validation", validation, runs))
     if not 0 < held_out.sum() <= (runs + 1) // 2:
-        raise InputError(f"validation holds out {held_out.sum()} of {runs} runs; allow up to half")
+        raise InputError(
+            f"validation holds out {held_out.sum()} of {runs} runs; hold out some, up to half"
+        )
     return held_out
 
 
@@ -97,11 +104,20 @@ def _fit(
     ).tolist():
         terms = fits[output][0]
         design = Legendre.from_indices(basis.indices[terms])(xi, 1)
-        held_back = np.linalg.lstsq(design[:training], y[:training, output])[0]
+        held_back = _least_squares(design[:training], y[:training, output])
         error = y[training:, output] - design[training:] @ held_back
         if error @ error < errors[:, output] @ errors[:, output]:
-            polished = np.linalg.lstsq(design, y[:, output])[0]
+            polished = _least_squares(design, y[:, output])
             polished[np.abs(polished) < 1e-13 * spread[output]] = 0
             weights[used.searchsorted(terms), output], errors[:, output] = polished, error
     kept = weights.any(axis=1) | (used == 0)
     return used[kept], weights[kept], errors
+
+
+def _least_squares(design: Floats, y: Floats) -> Floats:
+    """By the normal equations, which are several times faster than an SVD. A slight ridge keeps
+    them regular, and solving again for the residual restores the digits that both lose."""
+    gram = design.T @ design
+    gram[np.diag_indices_from(gram)] += 1e-14 * gram.trace()
+    solution = np.linalg.solve(gram, y @ design)
+    return solution + np.linalg.solve(gram, (y - design @ solution) @ design)

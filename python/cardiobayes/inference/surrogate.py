@@ -55,6 +55,8 @@ class Surrogate:
         self.errors = (
             None if errors is None else _checks.finite("errors", errors, (None, self.outputs))
         )
+        if self.errors is not None and not len(self.errors):
+            raise InputError("errors has no rows; give one for each held-out run, or None")
 
     @classmethod
     def fit(
@@ -154,10 +156,12 @@ class Surrogate:
         )
 
     def save(self, path: PathLike) -> None:
+        """Write a NumPy archive under exactly this name. Later releases will open it."""
         save_arrays(path, "surrogate", FORMAT_VERSION, self.arrays())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read what `save` wrote."""
         with loading_arrays(path, "surrogate", FORMAT_VERSION) as arrays:
             return cls.from_arrays(arrays)
 
