@@ -32,9 +32,24 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 def save_arrays(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
     """Write NumPy's npz format, under exactly the name given."""
-    labelled: dict[str, Any] = {"kind": kind, "format_version": version, **arrays}
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **labelled)
+    # The labels come last, so that an archive whose list of contents is cut short lacks them.
+    labelled: dict[str, Any] = {**arrays, "kind": kind, "format_version": version}
+    try:
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            np.savez(file, **labelled)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+
+
+def _intact_arrays(path: PathLike) -> dict[str, NDArray[Any]]:
+    try:
+        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+            # NumPy trusts an array's header, and may never read as far as the checksum.
+            if archive.zip and archive.zip.testzip():
+                raise zipfile.BadZipFile("a checksum is wrong")
+            return dict(archive)
+    except (RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{str(error) or 'it is cut short'}; copy or build it again") from None
 
 
 @contextmanager
@@ -42,8 +57,7 @@ def loading_arrays(path: PathLike, kind: str, version: int) -> Iterator[dict[str
     """The arrays of such a file. A missing or misshapen one is reported as damage."""
     name = Path(path).name
     try:
-        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
+        arrays = _intact_arrays(path)
         found, written = str(arrays["kind"]), int(arrays["format_version"])
         if found != kind:
             raise ValueError(f"it holds a {found}")
@@ -56,5 +70,5 @@ def loading_arrays(path: PathLike, kind: str, version: int) -> Iterator[dict[str
         raise InputError(
             f"{name} is not a whole {kind}: it lacks {error}; build it again"
         ) from None
-    except (ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, TypeError, MemoryError) as error:
         raise InputError(f"{name} cannot be read as a {kind}: {error}") from None
