@@ -29,6 +29,13 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline Floats all(float x) { return x - Floats{}; }
 inline Floats min(Floats a, Floats b) { return a < b ? a : b; }  // b if either is NaN
 inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
+inline Floats abs(Floats x) { return Floats(Ints(x) & 0x7FFFFFFF); }
+
+inline float sum(Floats v) {
+  float total = 0;
+  for (int i = 0; i < kLanes; ++i) total += v[i];
+  return total;
+}
 
 inline Ints lane_numbers() {
   Ints lanes{};
@@ -79,6 +86,16 @@ inline Floats gather(const float* table, Ints at) {
   return _mm256_i32gather_ps(table, __m256i(at), 4);
 #else
   return Floats{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+#endif
+}
+
+inline Ints gather(const std::int32_t* table, Ints at) {
+#if defined(__AVX512F__)
+  return Ints(_mm512_i32gather_epi32(__m512i(at), table, 4));
+#elif defined(__AVX2__)
+  return Ints(_mm256_i32gather_epi32(table, __m256i(at), 4));
+#else
+  return Ints{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
 #endif
 }
 

@@ -1,136 +1,109 @@
-// Derivatives with diffusion. At the solution the paths are stationary, so dT = G dT + B dinputs,
-// with G the last linear system. The adjoint solves with its transpose.
-#include <numeric>
-
+// Derivatives with diffusion. At the solution the paths are stationary, so A dT = B dinputs, with A
+// the last linear system. The adjoint solves with its transpose.
 #include "eikonal/diffusion.hpp"
 
 namespace cardiobayes {
 namespace {
 
-// Appends rows whose entries may come in any order, and more than once.
-class SparseRows {
- public:
-  void add(std::int32_t column, double value) {
-    if (value != 0) columns_.push_back(column), values_.push_back(value);
-  }
-  void end_row() { starts_.push_back(columns_.size()); }
-  std::size_t rows() const { return starts_.size() - 1; }
-
-  template <class Visit>
-  void each(std::size_t row, Visit visit) const {
-    for (std::size_t i = starts_[row]; i < starts_[row + 1]; ++i) visit(columns_[i], values_[i]);
-  }
-
-  SparseRows transposed() const {
-    SparseRows out = *this;
-    std::ranges::fill(out.starts_, 0);
-    for (const std::int32_t column : columns_) ++out.starts_[column];
-    std::partial_sum(out.starts_.begin(), out.starts_.end(), out.starts_.begin());
-    for (std::size_t row = 0; row < rows(); ++row) {
-      each(row, [&](std::int32_t column, double value) {
-        const std::size_t at = --out.starts_[column];
-        out.columns_[at] = std::int32_t(row), out.values_[at] = value;
-      });
-    }
-    return out;
-  }
-
- private:
-  std::vector<std::size_t> starts_{0};
-  std::vector<std::int32_t> columns_;
-  std::vector<double> values_;
-};
-
 class ImplicitSensitivity final : public Sensitivity {
  public:
+  struct Entry {
+    std::int32_t row, zone;
+    float slope;
+  };
+  WaveSystem system;
   std::vector<std::int32_t> node_of_row;
-  SparseRows system, by_speed;
+  std::vector<Entry> by_speed;
   std::vector<std::pair<std::size_t, SeedSlopes>> seeds;  // by row
+  double accuracy = 0;                                    // relative to the largest entry
 
   void forward(Inputs<const double> tangents, std::size_t k, double* times) const override {
     std::fill_n(times, nodes * k, 0.0);
     const auto out = [&](std::size_t row) { return times + node_of_row[row] * k; };
     for (const auto& [row, seed] : seeds) seed.forward(tangents, k, out(row));
-    for (std::size_t row = 0; tangents.speed && row < system.rows(); ++row) {
-      by_speed.each(row, [&](std::size_t zone, double slope) {
-        for (std::size_t j = 0; j < k; ++j) out(row)[j] += slope * tangents.speed[zone * k + j];
-      });
+    for (std::size_t i = 0; tangents.speed && i < by_speed.size(); ++i) {
+      const auto [row, zone, slope] = by_speed[i];
+      for (std::size_t j = 0; j < k; ++j) out(row)[j] += slope * tangents.speed[zone * k + j];
     }
-    Eigen::VectorXd b(system.rows());
+    Corrector corrector;
+    Eigen::VectorXd b = Eigen::VectorXd::Zero(system.rows());
     for (std::size_t j = 0; j < k; ++j) {
-      for (std::size_t row = 0; row < system.rows(); ++row) b[row] = out(row)[j];
-      const Eigen::VectorXd x = solve(system, b, false);
-      for (std::size_t row = 0; row < system.rows(); ++row) out(row)[j] = x[row];
+      for (std::size_t row = 0; row < node_of_row.size(); ++row) b[row] = out(row)[j];
+      const Eigen::VectorXd x = solve(corrector, b, false);
+      for (std::size_t row = 0; row < node_of_row.size(); ++row) out(row)[j] = x[row];
     }
   }
 
   void adjoint(double* weights, Inputs<double> gradient) const override {
-    Eigen::VectorXd b(system.rows());
-    for (std::size_t row = 0; row < system.rows(); ++row) b[row] = weights[node_of_row[row]];
-    const Eigen::VectorXd x = solve(system.transposed(), b, true);
+    Corrector corrector;
+    Eigen::VectorXd b = Eigen::VectorXd::Zero(system.rows());
+    for (std::size_t row = 0; row < node_of_row.size(); ++row) b[row] = weights[node_of_row[row]];
+    const Eigen::VectorXd x = solve(corrector, b, true);
     for (const auto& [row, seed] : seeds) seed.adjoint(x[row], gradient);
-    for (std::size_t row = 0; row < system.rows(); ++row) {
-      by_speed.each(
-          row, [&](std::size_t zone, double slope) { gradient.speed[zone] += slope * x[row]; });
-    }
+    for (const auto [row, zone, slope] : by_speed) gradient.speed[zone] += slope * x[row];
   }
 
  private:
-  static Eigen::VectorXd solve(const SparseRows& matrix, const Eigen::VectorXd& b, bool backwards) {
-    const auto sweep = [&](Eigen::VectorXd& x, const double* constant = nullptr) {
-      for (std::size_t i = 0; i < matrix.rows(); ++i) {
-        const std::size_t row = backwards ? matrix.rows() - 1 - i : i;
-        double sum = constant ? constant[row] : 0, lagging = 0;
-        matrix.each(row, [&](std::int32_t column, double value) {
-          sum += value * x[column], lagging += (std::size_t(column) > row) != backwards ? value : 0;
-        });
-        x[row] += Relaxation::over_relaxation(float(lagging)) * (sum - x[row]);
-      }
-    };
-    Eigen::VectorXd x = Eigen::VectorXd::Zero(b.size());
-    sweep(x, b.data());
-    if (b.size() > 0 && !Relaxation().solve(sweep, x, 1e-10 * x.lpNorm<Eigen::Infinity>(), 20000)) {
-      throw NotConverged(
-          "the diffusion term's derivatives did not converge; repair the mesh's slivers");
+  // Corrections in single precision, scaled to suit it, of defects found in double precision.
+  Eigen::VectorXd solve(Corrector& corrector, const Eigen::VectorXd& b, bool transposed) const {
+    constexpr int kMostCorrections = 60;
+    Eigen::VectorXd x = Eigen::VectorXd::Zero(b.size()), product;
+    const double scale = b.size() ? b.lpNorm<Eigen::Infinity>() : 0;
+    if (scale == 0) return x;
+    corrector.start(system, transposed);
+    corrector.defect = (b / scale).cast<float>();
+    for (int step = 0; step < kMostCorrections && corrector.step(); ++step) {
+      x += corrector.change.cast<double>();
+      system.multiply(x, product, transposed);
+      corrector.defect = (b / scale - product).cast<float>();
+      if (corrector.remaining() <= accuracy * x.lpNorm<Eigen::Infinity>()) return scale * x;
     }
-    return x;
+    throw NotConverged(
+        "the diffusion term's derivatives did not converge; repair the mesh's slivers");
   }
 };
 
 }  // namespace
 
 std::unique_ptr<Sensitivity> DiffusionSolver::differentiate(
-    const DivergenceOperator& divergence,
-    const std::function<SeedSlopes(std::size_t)>& slopes) const {
+    const Stencil& stencil, const Diffusion& constants,
+    const std::function<SeedSlopes(std::size_t)>& slopes) {
+  using namespace simd;
   auto found = std::make_unique<ImplicitSensitivity>();
-  for (std::size_t i = 0; i < rows_.size(); ++i) {
-    const Row& row = rows_[i];
-    const Detail& detail = details_[i];
-    const std::size_t node = detail.node;
-    found->node_of_row.push_back(domain_.node_of_slot[node]);
-    if (detail.cell >= 0) {
-      for (int k = 0; k < 3; ++k) found->system.add(row.up[k], row.weight[k]);
-      double stretched = detail.duration;
-      for (std::size_t link = i ? rows_[i - 1].end : 0; link < row.end; ++link) {
-        const double weight = double(row.diffusing) * links_[link].strength;
-        found->system.add(links_[link].row, weight);
-        stretched += weight * (times_[links_[link].row] - times_[i]);
-      }
-      found->by_speed.add(domain_.zone_of_cell[detail.cell],
-                          -stretched / march_.speed[detail.cell]);
-      for (std::size_t t = divergence.first_term[node]; t < divergence.first_term[node + 1]; ++t) {
-        const auto [cell, place, weight] = divergence.terms[t];
-        const std::int32_t other =
-            row_of_node_[divergence.neighbours[divergence.first_neighbour[node] + place]];
-        if (other < 0) continue;
-        const double by_square =
-            row.diffusing * detail.scale * weight * (times_[other] - times_[i]);
-        found->by_speed.add(domain_.zone_of_cell[cell], 2 * march_.speed[cell] * by_square);
-      }
-    } else if (detail.seed >= 0) {
-      found->seeds.emplace_back(i, slopes(detail.seed));
+  found->system = system_;
+  found->accuracy = std::clamp(constants.tolerance / 100, 1e-8, 1e-4);
+  found->node_of_row.resize(reached_), found->by_speed.reserve(2 * reached_);
+  for (std::size_t row = 0; row < reached_; ++row) {
+    found->node_of_row[row] = domain_.node_of_slot[node_of_row_[row]];
+  }
+  for (const auto& [row, seed, time] : seeded_) {
+    if (choices_[row / kLanes].cell[row % kLanes] < 0) found->seeds.emplace_back(row, slopes(seed));
+  }
+
+  const auto add = [&, &entries = found->by_speed](std::int32_t row, std::int32_t cell,
+                                                   float slope) {
+    const std::int32_t zone = domain_.zone_of_cell[cell];
+    if (entries.empty() || entries.back().row != row || entries.back().zone != zone) {
+      entries.push_back({row, zone, slope});
+    } else {
+      entries.back().slope += slope;
     }
-    found->system.end_row(), found->by_speed.end_row();
+  };
+  std::vector<Stencil::Slope> of_divergence;
+  for (std::size_t block = 0; block < choices_.size(); ++block) {
+    const Present present = look(stencil, block);
+    const Choice& choice = choices_[block];
+    const Floats diffusing = choice.diffuses ? choice.duration : Floats{};
+    const Floats stretched = choice.duration + diffusing * spread(block);
+    of_divergence.clear(), stencil.slopes(present, of_divergence);
+    auto slope = of_divergence.begin();
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const std::int32_t row = present.row[lane], cell = choice.cell[lane];
+      for (; slope != of_divergence.end() && slope->lane == lane; ++slope) {
+        if (cell >= 0) add(row, slope->cell, constants.scale() * diffusing[lane] * slope->value);
+      }
+      if (cell >= 0) add(row, cell, -stretched[lane] / march_.speed[cell]);
+    }
   }
   return found;
 }

@@ -7,11 +7,12 @@
 
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "core/vec3.hpp"
-#include "eikonal/local_update.hpp"
+#include "eikonal/stencil.hpp"
 
 namespace cardiobayes {
 
@@ -21,18 +22,18 @@ struct Offers {
   std::vector<std::int32_t> maker;        // the offering node's place in its group
   std::vector<float> delay;
   int count = 0;
+  float margin = 0;  // the least gain that counts, as a part of the time along the edge
 
   void reserve(std::size_t most) {
     for (auto* list : {&node, &route, &maker}) list->resize(most + simd::kLanes);
     delay.resize(most + simd::kLanes);
   }
 
-  // Keeps those of the `live` lanes that beat their target's present delay. The margin stops
-  // rounding error, which is proportional to the time `span` of the edge, from re-opening nodes.
+  // Keeps those of the `live` lanes that beat their target's present delay by the margin.
   [[gnu::always_inline]] void add(simd::Ints places, unsigned live, simd::Ints nodes,
                                   simd::Floats delays, simd::Floats present, simd::Floats span,
                                   simd::Ints routes) {
-    const unsigned better = live & simd::less(delays + 5e-7f * span, present);
+    const unsigned better = live & simd::less(delays + margin * span, present);
     const int end = count;
     simd::store_chosen(node.data() + end, nodes, better);
     simd::store_chosen(delay.data() + end, delays, better);
@@ -55,22 +56,6 @@ inline simd::Floats if_accepted(const simd::Relative& time) {
 struct Route {
   Gram<float> gram;
   std::int32_t b, c, cell;
-};
-
-// A vector of the cells round a node, with the edges that lead out from it. Spare lanes have
-// padding for corners.
-struct Star {
-  Gram<simd::Floats> gram;
-  simd::Ints corner[3], cell, diffuses;
-  std::size_t next;  // where the node's next vector starts
-};
-
-// One term of the discrete divergence at node i:
-//   div(D M grad T) = sum of weight * D[cell] * (T[node] - T[i]),  over i's volume.
-// Terms whose node is i itself hold instead each cell's share of that volume.
-struct Coupling {
-  std::int32_t cell, node;
-  double weight;
 };
 
 // The tissue of one dimension round an onset: the nodes that it sees and the cells between.
@@ -118,13 +103,22 @@ class Domain {
 
   // Sizes of the arrays of times and speeds. Both hold padding that no wave reaches.
   std::size_t node_slots = 0, cell_slots = 0;
+  // The stretches of those arrays that are not padding, none of them empty.
+  struct Run {
+    std::size_t begin, end;
+  };
+  std::vector<Run> node_runs, cell_runs;
   std::size_t most_offers = 0;  // from one node
   // Nodes are accepted up to this many at a time, and at most a vector of them. A group's updates
   // overlap in the processor, but its members cannot improve each other before they are accepted.
   std::size_t group_size = 4;
+  // The queue's resolution, in crossings of a quick cell. Wider buckets accept more nodes out of
+  // order, and narrower ones leave too few nodes in a batch to fetch their data ahead.
+  static constexpr double kNarrowBucket = 0.08;
+  double bucket_crossings = kNarrowBucket;
   std::vector<std::int32_t> slot_of_node;  // by the user's node number
-  std::vector<std::int32_t> node_of_slot;  // -1 for padding
-  std::vector<std::int32_t> zone_of_cell;  // the entry of the user's speeds; -1 for padding
+  LargeVector<std::int32_t> node_of_slot;  // -1 for padding
+  LargeVector<std::int32_t> zone_of_cell;  // the entry of the user's speeds; -1 for padding
 
   // Takes M for each of the user's cells as nine numbers, or nothing for isotropy.
   virtual void set_anisotropy(std::span<const double> tensors) = 0;
@@ -132,12 +126,10 @@ class Domain {
   // The offers made by a group of nodes that have just been accepted.
   virtual void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
                      Offers& offers) const = 0;
-  virtual void prefetch(std::int32_t) const {}  // what `relax` or `star` will read for a node
   virtual Route route(std::int32_t from, std::int32_t code) const = 0;
 
-  // For the diffusion term. `star` gives true if more of the node's cells follow.
-  virtual bool star(std::int32_t node, std::size_t first, Star& star) const = 0;
-  virtual void couplings(std::int32_t node, std::vector<Coupling>& couplings) const = 0;
+  // For the diffusion term, with the present anisotropy.
+  virtual std::unique_ptr<Stencil> stencil() const = 0;
 
   // The lengths, in the metric, of a fixed sample of cells: they set the queue's resolution.
   struct Gauge {

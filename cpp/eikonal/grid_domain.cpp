@@ -3,11 +3,6 @@
 #include <stdexcept>
 
 namespace cardiobayes {
-namespace {
-
-constexpr int kEntry[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};  // of a Symmetric3
-
-}  // namespace
 
 GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> shape, Vec3 spacing,
                        std::span<const std::int32_t> zones)
@@ -30,6 +25,8 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
         const std::int32_t slot = (i + 2) * stride_[0] + j * stride_[1] + k;
         const auto node = std::int32_t(slot_of_node.size());
         slot_of_node.push_back(slot);
+        if (node_of_slot[slot - 1] < 0) node_runs.push_back({std::size_t(slot), std::size_t(slot)});
+        ++node_runs.back().end;
         node_of_slot[slot] = node, zone_of_cell[slot] = zones.empty() ? node : zones[node];
       }
     }
@@ -37,7 +34,7 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
   for (int axis = 0; axis < 3; ++axis) {
     if (shape[axis] > 1 || mask.size() == 1) edge_ = std::max(edge_, spacing[axis]);
   }
-
+  cell_runs = node_runs;
   most_offers = 6, group_size = simd::kLanes;
 }
 
@@ -46,6 +43,9 @@ void GridDomain::set_anisotropy(std::span<const double> tensors) {
   for (std::size_t node = 0; 9 * node < tensors.size(); ++node) {
     metrics_[slot_of_node[node]] = metric_of(&tensors[9 * node]).cast<float>();
   }
+  // Fibres oblique to the axes make a voxel depend on later ones. Corrections are then many, and
+  // wide buckets let several be made at once.
+  bucket_crossings = tensors.empty() ? kNarrowBucket : 3;
   gauges.clear();
   for (std::size_t node = 0; node < slot_of_node.size();
        node += 1 + slot_of_node.size() / kGauges) {
@@ -131,49 +131,6 @@ void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* 
     offers.add(
         lane_numbers(), live, target, best * slowness, gather_relative(times, target, now).value,
         sqrt(octant_gram(metric, axis, 0).aa) * slowness, route | axis << 5 | !forwards << 2);
-  }
-}
-
-bool GridDomain::star(std::int32_t node, std::size_t first, Star& star) const {
-  using namespace simd;
-  const Ints octant = lane_numbers() + std::int32_t(first);
-  Floats step[3];
-  for (int axis = 0; axis < 3; ++axis) {
-    const Ints sign = (octant >> axis & 1) * 2 - 1;
-    star.corner[axis] = octant < 8 ? node + sign * stride_[axis] : Ints{};
-    step[axis] = __builtin_convertvector(sign, Floats) * float(spacing_[axis]);
-  }
-  const auto [x, y, z] = step;
-  const Symmetric3<float> g = metric(node);
-  star.gram = {g.xx * x * x, g.yy * y * y, g.zz * z * z, g.xy * x * y, g.xz * x * z, g.yz * y * z};
-  star.cell = Ints{} + node, star.diffuses = Ints{} - 1, star.next = first + kLanes;
-  return star.next < 8;
-}
-
-// Finite volumes. The flux through a face between two tissue voxels is the mean of theirs, each
-// with the difference across the face and its own differences along the face.
-void GridDomain::couplings(std::int32_t node, std::vector<Coupling>& couplings) const {
-  const auto tissue = [&](std::int32_t slot) { return node_of_slot[slot] >= 0; };
-  couplings.push_back({node, node, 1});
-  for (int axis = 0; axis < 3; ++axis) {
-    for (const int sign : {-1, 1}) {
-      const std::int32_t other = node + sign * stride_[axis];
-      if (!tissue(other)) continue;
-      for (const std::int32_t cell : {node, other}) {
-        const auto m = std::bit_cast<std::array<double, 6>>(metric(cell).cast<double>().inverse());
-        const auto add = [&](std::int32_t to, double weight) {
-          if (to != node) couplings.push_back({cell, to, weight / (2 * spacing_[axis])});
-        };
-        add(other, m[axis] / spacing_[axis]);
-        for (int along = 0; along < 3; ++along) {
-          const int ahead = tissue(cell + stride_[along]), behind = tissue(cell - stride_[along]);
-          const double entry = m[kEntry[axis][along]];
-          if (along == axis || entry == 0 || ahead + behind == 0) continue;
-          const double weight = sign * entry / ((ahead + behind) * spacing_[along]);
-          add(cell + ahead * stride_[along], weight), add(cell - behind * stride_[along], -weight);
-        }
-      }
-    }
   }
 }
 

@@ -23,13 +23,16 @@ class GridDomain final : public Domain {
              Offers& offers) const override;
 
   Route route(std::int32_t from, std::int32_t code) const override;
-  bool star(std::int32_t node, std::size_t first, Star& star) const override;
-  void couplings(std::int32_t node, std::vector<Coupling>& couplings) const override;
+  std::unique_ptr<Stencil> stencil() const override;
   Landing land(Vec3 position) const override;
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
                                           const float* speed) const override;
 
  private:
+  template <bool Anisotropic>
+  class Volumes;
+  static constexpr int kEntry[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};  // of a Symmetric3
+
   // From a target, the steps to the accepted voxel and to corners b and c lie along `axis` and the
   // two axes after it. Bit k of `signs` is set where step k goes forwards.
   template <class Real>
@@ -48,7 +51,7 @@ class GridDomain final : public Domain {
   Vec3 spacing_;
   double edge_ = 0;
 
-  std::vector<Symmetric3<float>> metrics_;  // per slot; empty when isotropic
+  LargeVector<Symmetric3<float>> metrics_;  // per slot; empty when isotropic
 };
 
 }  // namespace cardiobayes

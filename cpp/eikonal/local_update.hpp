@@ -29,6 +29,11 @@ struct Gram {
   Gram towards(int k) const {
     return k == 0 ? *this : k == 1 ? Gram{bb, cc, aa, bc, ab, ac} : Gram{cc, aa, bb, ac, bc, ab};
   }
+
+  void set_lane(int lane, const Gram& other, int from) {
+    aa[lane] = other.aa[from], bb[lane] = other.bb[from], cc[lane] = other.cc[from];
+    ab[lane] = other.ab[from], ac[lane] = other.ac[from], bc[lane] = other.bc[from];
+  }
 };
 
 struct Arrival {
@@ -87,10 +92,11 @@ Gram<Real> reversed(const Gram<Real>& g) {
 
 struct Inward {
   simd::Floats value, weight[3];
-  simd::Floats upwind;  // the part of the value that is not the path's length
+  simd::Floats length;  // of the path
 };
 
 // The earliest arrival at the origin itself, from corners a, b and c with times u.
+template <bool HasFace = true>
 [[gnu::always_inline]] inline Inward earliest_inward(const Gram<simd::Floats>& g,
                                                      const simd::Floats (&u)[3]) {
   using namespace simd;
@@ -103,10 +109,17 @@ struct Inward {
     for (int j = 0; j < 3; ++j)
       best.weight[(k + j) % 3] = wins ? weight[j] : best.weight[(k + j) % 3];
   };
-  offer(0, earliest_arrival<true>(reversed(g), u[1] - u[0], u[2] - u[0]));
-  offer(1, earliest_arrival<false>(reversed(g.towards(1)), u[2] - u[1], Floats{}));
-  offer(2, Arrival{sqrt(g.cc), Floats{}, Floats{}});
-  for (int k = 0; k < 3; ++k) best.upwind += best.weight[k] > 0 ? best.weight[k] * u[k] : Floats{};
+  offer(0, earliest_arrival<HasFace>(reversed(g), u[1] - u[0], u[2] - u[0]));
+  if constexpr (HasFace) {
+    offer(1, earliest_arrival<false>(reversed(g.towards(1)), u[2] - u[1], Floats{}));
+    offer(2, Arrival{sqrt(g.cc), Floats{}, Floats{}});
+  } else {
+    offer(1, Arrival{sqrt(g.bb), Floats{}, Floats{}});
+  }
+  const auto [a, b, c] = best.weight;
+  best.length = sqrt(max(a * (a * g.aa + 2.0f * (b * g.ab + c * g.ac)) +
+                             b * (b * g.bb + 2.0f * c * g.bc) + c * c * g.cc,
+                         Floats{}));
   return best;
 }
 

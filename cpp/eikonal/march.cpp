@@ -1,6 +1,14 @@
 #include "eikonal/march.hpp"
 
 namespace cardiobayes {
+namespace {
+
+constexpr double kUnreached = -simd::kInfinity;
+// The first stops rounding error, which is proportional to the time along an edge, from re-opening
+// nodes.
+constexpr float kMargin = 5e-7f, kDraftMargin = 0.02f;
+
+}  // namespace
 
 // Turns acceptances into steps, finding the weights of a vector of them at a time.
 class March::Recorder {
@@ -59,12 +67,10 @@ class March::Recorder {
 };
 
 March::March(const Domain& domain)
-    : speed(domain.cell_slots), times(domain.node_slots), domain_(domain) {
+    : speed(domain.cell_slots), times(domain.node_slots, kUnreached), domain_(domain) {
   offers_.reserve(domain.group_size * domain.most_offers);
 }
 
-// A fraction of the time to cross one of the quicker cells. Wider buckets accept more nodes out of
-// order, and narrower ones leave too few nodes in a batch to fetch their data ahead.
 double March::bucket_width() const {
   std::vector<double> crossings;
   for (const auto [cell, length] : domain_.gauges) {
@@ -73,11 +79,14 @@ double March::bucket_width() const {
   if (crossings.empty()) return 1e-3;
   const auto quick = crossings.begin() + crossings.size() / 10;
   std::nth_element(crossings.begin(), quick, crossings.end());
-  return 0.08 * *quick;
+  return (drafts ? Domain::kNarrowBucket : domain_.bucket_crossings) * *quick;
 }
 
 void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
-  std::ranges::fill(times, -double(simd::kInfinity));
+  for (const auto [begin, end] : domain_.node_runs) {
+    std::fill(times.begin() + begin, times.begin() + end, kUnreached);
+  }
+  offers_.margin = drafts ? kDraftMargin : kMargin;
   if (steps) {
     origins_.resize(times.size());
     steps->reserve(domain_.slot_of_node.size() * 5 / 4);
@@ -114,7 +123,7 @@ void March::advance(std::vector<Step>* steps) {
         size += waits;
       }
       if (size == 0) continue;
-      if (keeps_order) accepted.insert(accepted.end(), group, group + size);
+      if (drafts) accepted.insert(accepted.end(), group, group + size);
       for (std::size_t k = 0; Record && k < size; ++k) recorder.add(group[k]);
 
       offers_.count = 0;

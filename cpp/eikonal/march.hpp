@@ -32,10 +32,11 @@ class March {
  public:
   explicit March(const Domain& domain);
 
-  std::vector<float> speed;   // per cell slot; the caller fills it
-  std::vector<double> times;  // per node slot, as domain.hpp describes
-  bool keeps_order = false;
-  std::vector<std::int32_t> accepted;  // if so, the nodes as they were accepted, repeats included
+  LargeVector<float> speed;   // per cell slot; the caller fills it
+  LargeVector<double> times;  // per node slot, as domain.hpp describes
+  // A draft is only a start for the diffusion term, so it leaves small corrections unmade.
+  bool drafts = false;
+  std::vector<std::int32_t> accepted;  // a draft's nodes as they were accepted, repeats included
 
   // Seed times must not be negative. Appends every acceptance to `steps` unless that is null.
   void run(std::span<const Seed> seeds, std::vector<Step>* steps);
@@ -54,7 +55,7 @@ class March {
   BucketQueue queue_;
   Offers offers_;
 
-  std::vector<Origin> origins_;
+  LargeVector<Origin> origins_;
 };
 
 }  // namespace cardiobayes

@@ -20,6 +20,7 @@ MeshDomain::MeshDomain(std::span<const Vec3> points, std::span<const CellBlock> 
   number_nodes(points);
   number_cells(blocks, zones);
   link_records();
+  node_runs = {{0, points.size()}}, cell_runs = {{0, cell_slots}};
 }
 
 // Along a Morton curve, so that neighbours in space are mostly neighbours in memory.
@@ -75,7 +76,7 @@ void MeshDomain::number_cells(std::span<const CellBlock> blocks,
     if (count > 0) top_corners_ = std::max(top_corners_, n);
   }
   cell_slots = numbered;
-  zone_of_cell = user_cell_;
+  zone_of_cell.assign(user_cell_.begin(), user_cell_.end());
   if (!zones.empty()) {
     for (std::int32_t& zone : zone_of_cell) zone = zones[zone];
   }
@@ -166,31 +167,6 @@ void MeshDomain::relax(std::span<const std::int32_t> nodes, const double* times,
 }
 
 template <bool Tetrahedra>
-[[gnu::always_inline]] inline Star MeshDomain::load_star(Record cells, std::size_t lane) const {
-  using namespace simd;
-  const auto live = lane_numbers() + std::int32_t(lane) < std::int32_t(cells.cells);
-  // Lanes past the end hold other fields' bits, which as floats would be slow subnormals.
-  const auto ints = [&](Field field, std::int32_t otherwise) {
-    const bool stored = Tetrahedra || field < kCornerC;
-    return stored ? (live ? load<Ints>(cells[field] + lane) : Ints{} + otherwise)
-                  : Ints{} + otherwise;
-  };
-  const auto floats = [&](Field field) { return Floats(ints(field, 0)); };
-  const Ints cell = ints(kCell, 0);
-  return {{floats(kAA), floats(kBB), floats(kCC), floats(kAB), floats(kAC), floats(kBC)},
-          {ints(kCornerA, padding_), ints(kCornerB, padding_), ints(kCornerC, padding_)},
-          cell,
-          cell < std::int32_t(kinds_[top_corners_].nodes.size() / top_corners_),
-          lane + kLanes};
-}
-
-bool MeshDomain::star(std::int32_t node, std::size_t first, Star& star) const {
-  const Record cells = record(node);
-  star = fields_ == kFields ? load_star<true>(cells, first) : load_star<false>(cells, first);
-  return star.next < cells.cells;
-}
-
-template <bool Tetrahedra>
 void MeshDomain::relax_cells(int place, std::int32_t node, const double* times, const float* speed,
                              Offers& offers) const {
   using namespace simd;
@@ -199,7 +175,7 @@ void MeshDomain::relax_cells(int place, std::int32_t node, const double* times, 
   const double now = times[node];
   for (std::size_t lane = 0; lane < cells.cells; lane += kLanes) {
     const Ints number = lane_numbers() + std::int32_t(lane);
-    const auto [gram, corner, cell, diffuses, next] = load_star<Tetrahedra>(cells, lane);
+    const auto [gram, corner, cell] = star<Tetrahedra>(cells, lane);
     const Floats v = gather(speed, cell), slowness = 1.0f / v;
     Relative time[3];
     Floats u[3];
@@ -219,44 +195,6 @@ void MeshDomain::relax_cells(int place, std::int32_t node, const double* times, 
       offers.add(Ints{} + place, less(corner[k], Ints{} + padding_), corner[k], delay,
                  time[k].value, sqrt(g.aa) * slowness, number << 4 | k << 2 | accepted);
     }
-  }
-}
-
-// Linear finite elements with lumped mass. With H the Gram matrix of the edges from this node, the
-// stiffness between it and the k-th other corner is minus the measure times row k's sum in
-// inverse(H).
-void MeshDomain::couplings(std::int32_t node, std::vector<Coupling>& couplings) const {
-  // Flatter cells have no volume to speak of, and gradients that are all rounding error.
-  constexpr double kFlat = 1e-8;
-  for (const std::int32_t cell : std::span(record(node)[kCell], record(node).cells)) {
-    const auto nodes = corners(cell);
-    if (int(nodes.size()) != top_corners_ || std::ranges::count(nodes, node) > 1) continue;
-    std::array<Vec3, 4> x;
-    std::int32_t other[3];
-    std::size_t n = 0;
-    for (const std::int32_t corner : nodes) {
-      if (corner != node) other[n] = corner, x[++n] = points_[corner] - points_[node];
-    }
-    const auto product = [&, g = metric(cell)](std::size_t i, std::size_t j) {
-      return j <= n ? dot(x[i], g * x[j]) : double(i == j);
-    };
-    const Symmetric3<double> gram{product(1, 1), product(2, 2), product(3, 3),
-                                  product(1, 2), product(1, 3), product(2, 3)};
-    if (!(gram.determinant() > kFlat * gram.xx * gram.yy * gram.zz)) continue;
-    const double measure = simplex_measure({x.data(), n + 1});
-    const Vec3 sums = gram.inverse() * Vec3{1, 1, 1};
-    for (std::size_t k = 0; k < n; ++k)
-      couplings.push_back({cell, other[k], measure * sums[int(k)]});
-    couplings.push_back({cell, node, measure / double(n + 1)});
-  }
-}
-
-void MeshDomain::prefetch(std::int32_t node) const {
-  const Record cells = record(node);
-  // A fixed count keeps this free of mispredictions; the hardware follows longer records.
-  const int lines = fields_ == kFields ? 14 : 3;
-  for (int line = 0; line < lines; ++line) {
-    __builtin_prefetch(reinterpret_cast<const void*>(std::uintptr_t(cells.words) + 64 * line));
   }
 }
 

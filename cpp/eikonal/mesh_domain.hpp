@@ -27,21 +27,27 @@ class MeshDomain final : public Domain {
   void set_anisotropy(std::span<const double> tensors) override;
   void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
              Offers& offers) const override;
-  void prefetch(std::int32_t node) const override;
   Route route(std::int32_t from, std::int32_t code) const override;
-  bool star(std::int32_t node, std::size_t first, Star& star) const override;
-  void couplings(std::int32_t node, std::vector<Coupling>& couplings) const override;
+  std::unique_ptr<Stencil> stencil() const override;
   Landing land(Vec3 position) const override;
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
                                           const float* speed) const override;
 
  private:
+  class Elements;
+
   // The fields of a record. With no tetrahedra in the mesh it ends before kCornerC.
   enum Field { kCell, kCornerA, kCornerB, kAA, kBB, kAB, kCornerC, kCC, kAC, kBC, kFields };
   struct Record {
     const std::int32_t* words;
     std::size_t cells;
     const std::int32_t* operator[](int field) const { return words + field * cells; }
+  };
+  // A vector of the cells round a node, with the edges that lead out from it. Spare lanes have
+  // padding for corners.
+  struct Star {
+    Gram<simd::Floats> gram;
+    simd::Ints corner[3], cell;
   };
   // The cells with the same number of corners, which are consecutive.
   struct Kind {
@@ -54,12 +60,20 @@ class MeshDomain final : public Domain {
   Record record(std::int32_t node) const {
     return {&words_[fields_ * std::size_t(first_[node])], first_[node + 1] - first_[node]};
   }
+  std::span<const std::int32_t> cells_at(std::int32_t node) const {
+    return {record(node)[kCell], record(node).cells};
+  }
+  // A fixed count keeps this free of mispredictions; the hardware follows longer records.
+  void prefetch(std::int32_t node) const {
+    fields_ == kFields ? prefetch_lines(record(node).words, 16)
+                       : prefetch_lines(record(node).words, 3);
+  }
   std::span<const std::int32_t> corners(std::int32_t cell) const;
   Symmetric3<float> metric(std::int32_t cell) const {
     return metrics_.empty() ? Symmetric3<float>{} : metrics_[cell];
   }
   template <bool Tetrahedra>
-  Star load_star(Record cells, std::size_t lane) const;
+  Star star(Record cells, std::size_t lane) const;
   Foot nearest(int corners, Vec3 position) const;
   Neighbourhood flood(Vec3 position, Foot foot, double radius, const float* speed) const;
 
@@ -78,8 +92,25 @@ class MeshDomain final : public Domain {
   std::vector<std::int32_t> user_cell_;
   std::vector<Symmetric3<float>> metrics_;  // empty when isotropic
   std::size_t fields_ = kFields;
-  std::vector<std::uint32_t> first_;  // how many incidences precede each node's
-  std::vector<std::int32_t> words_;
+  LargeVector<std::uint32_t> first_;  // how many incidences precede each node's
+  LargeVector<std::int32_t> words_;
 };
+
+template <bool Tetrahedra>
+[[gnu::always_inline]] inline MeshDomain::Star MeshDomain::star(Record cells,
+                                                                std::size_t lane) const {
+  using namespace simd;
+  const auto live = lane_numbers() + std::int32_t(lane) < std::int32_t(cells.cells);
+  // Lanes past the end hold other fields' bits, which as floats would be slow subnormals.
+  const auto ints = [&](Field field, std::int32_t otherwise) {
+    const bool stored = Tetrahedra || field < kCornerC;
+    return stored ? (live ? load<Ints>(cells[field] + lane) : Ints{} + otherwise)
+                  : Ints{} + otherwise;
+  };
+  const auto floats = [&](Field field) { return Floats(ints(field, 0)); };
+  return {{floats(kAA), floats(kBB), floats(kCC), floats(kAB), floats(kAC), floats(kBC)},
+          {ints(kCornerA, padding_), ints(kCornerB, padding_), ints(kCornerC, padding_)},
+          ints(kCell, 0)};
+}
 
 }  // namespace cardiobayes

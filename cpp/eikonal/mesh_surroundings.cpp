@@ -61,7 +61,7 @@ Neighbourhood MeshDomain::flood(Vec3 position, Foot foot, double radius, const f
   if (!conducts(foot.cell)) {
     const Foot blocked = foot;
     for (const std::int32_t node : corners(blocked.cell)) {
-      for (const std::int32_t cell : std::span(record(node)[kCell], record(node).cells)) {
+      for (const std::int32_t cell : cells_at(node)) {
         if (!conducts(cell)) continue;
         const Foot other = nearest_on_simplex({corner_points(cell).data(), n}, position);
         if (other.distance <= blocked.distance + 1e-9) foot = {cell, other.weights, other.distance};
@@ -83,7 +83,7 @@ Neighbourhood MeshDomain::flood(Vec3 position, Foot foot, double radius, const f
   }
   for (std::size_t next = 0; next < found.nodes.size(); ++next) {
     const std::int32_t node = found.nodes[next].index;
-    for (const std::int32_t cell : std::span(record(node)[kCell], record(node).cells)) {
+    for (const std::int32_t cell : cells_at(node)) {
       if (!conducts(cell)) continue;
       if (seen_cells.first_time(cell)) {
         const auto x = corner_points(cell);

@@ -61,8 +61,8 @@ void Solver::set_medium(std::span<const double> tensors, std::optional<Diffusion
   const std::unique_lock writing(medium_lock_);
   domain_->set_anisotropy(tensors);
   diffusion_ = diffusion;
-  divergence_.reset();
-  if (diffusion) divergence_.emplace(*domain_);
+  stencil_.reset();
+  if (diffusion) stencil_ = domain_->stencil();
 }
 
 std::unique_ptr<Solver::Workspace> Solver::borrow() const {
@@ -80,23 +80,25 @@ Outcome Solver::solve(const Problem& problem, const std::int32_t* at, std::span<
   auto workspace = borrow();
   March& march = workspace->march;
   const std::size_t per_zone = problem.speed.size() > 1;
-  for (std::size_t cell = 0; cell < domain.cell_slots; ++cell) {
-    const std::int32_t zone = domain.zone_of_cell[cell];
-    if (zone >= 0) march.speed[cell] = std::abs(float(problem.speed[zone * per_zone]));
+  for (const auto [begin, end] : domain.cell_runs) {
+    for (std::size_t cell = begin; cell < end; ++cell) {
+      march.speed[cell] = std::abs(float(problem.speed[domain.zone_of_cell[cell] * per_zone]));
+    }
   }
 
   Seeding seeding(domain, problem.sources, march.speed.data());
   const auto slopes = [&](std::size_t seed) { return seeding.slopes(seed); };
   std::vector<Step> steps;
   Outcome outcome;
-  march.keeps_order = diffusion_.has_value();
+  march.drafts = diffusion_.has_value();
   march.run(seeding.seeds, differentiate && !diffusion_ ? &steps : nullptr);
   if (diffusion_) {
-    outcome.residual = workspace->diffusion.correct(*divergence_, *diffusion_, seeding.seeds);
+    outcome.residual = workspace->diffusion.correct(*stencil_, *diffusion_, seeding.seeds);
   }
   if (differentiate) {
-    outcome.sensitivity = diffusion_ ? workspace->diffusion.differentiate(*divergence_, slopes)
-                                     : differentiate_march(domain, march, std::move(steps), slopes);
+    outcome.sensitivity = diffusion_
+                              ? workspace->diffusion.differentiate(*stencil_, *diffusion_, slopes)
+                              : differentiate_march(domain, march, std::move(steps), slopes);
     outcome.sensitivity->nodes = domain.slot_of_node.size();
   }
   for (std::size_t i = 0; i < times.size(); ++i) {
