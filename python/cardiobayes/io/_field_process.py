@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 MAX_VALUES = 50_000_000
-MAX_SIGNAL_VALUES = 2_000_000_000
+_LIMITS = {"values": MAX_VALUES, "signal": 500_000_000, "blank": 2_000_000_000}
 _BLOCK_VALUES = 4_000_000
 
 
@@ -20,19 +20,22 @@ class _FieldError(Exception):
 def read(
     path: str, form: str, variable: str, *requests: str
 ) -> tuple[dict[str, Any], list[tuple[str, str, memoryview]]]:
-    """Each request is ``values:field``, or ``blank:field`` for which columns are all NaN."""
+    """Each request is ``values:field``, ``signal:field`` for a larger one, or ``blank:field``.
+
+    The last gives which columns are all NaN.
+    """
     arrays, problems = [], {}
     try:
         root = _child(_open(path, form, variable), variable)
         for request in requests:
             role, _, field = request.partition(":")
             try:
-                node = _numeric(root, field, MAX_VALUES if role == "values" else MAX_SIGNAL_VALUES)
+                node = _numeric(root, field, _LIMITS[role])
             except _FieldError as problem:
                 problems[field] = str(problem)
                 continue
             if node is not None:
-                values = np.asarray(node[()], np.float64, "C") if role == "values" else _blank(node)
+                values = _blank(node) if role == "blank" else np.asarray(node[()], np.float64, "C")
                 arrays.append((role, field, np.atleast_1d(values).data))
     except ImportError:
         raise

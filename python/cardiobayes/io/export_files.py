@@ -55,6 +55,9 @@ class ExportFiles:
 
     def text(self, name: str, head: int | None = None) -> str:
         """A file as text, or only its first `head` bytes."""
+        return self.data(name, head).decode("utf-8-sig", errors="replace")
+
+    def data(self, name: str, head: int | None = None) -> bytes:
         entry = self._entries[name]
         try:
             if head is None:
@@ -67,7 +70,7 @@ class ExportFiles:
                 assert self._archive is not None
                 stream = self._archive.open(entry)  # type: ignore[assignment]
             with stream:
-                return stream.read(head).decode("utf-8-sig", errors="replace")
+                return stream.read(head)
         except (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{name}: it is unreadable ({error}); copy the export again") from None
 

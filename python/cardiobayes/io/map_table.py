@@ -48,7 +48,7 @@ def no_header_error(rows: list[Row]) -> InputError:
 
 def table_sources(table: Table, options: MapOptions, kind: str, sheet: str = "") -> list[MapSource]:
     """A map for each column of times, and for each name in a column called ``map``."""
-    columns, times = _choose(_columns(table))
+    columns, times = _choose(table_columns(table))
     parts = {"": table}
     if "map" in columns:
         rows = defaultdict(list)
@@ -78,7 +78,7 @@ def _lacks(row: Row) -> list[str]:
     return [quantity for quantity in _NEEDED if quantity not in found]
 
 
-def _columns(table: Table) -> list[Column]:
+def table_columns(table: Table) -> list[Column]:
     """The header's columns, with the units of a row below it, which is then taken out."""
     columns = _recognised(table.header)
     first = table.rows[0] if table.rows else []

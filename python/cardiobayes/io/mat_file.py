@@ -13,20 +13,31 @@ from .export_files import check_size
 MAX_V7_BYTES = 2_000_000_000  # MATLAB's own limit for one variable before v7.3
 
 
+class NoVariableError(InputError):
+    """The file is sound, and lacks the struct."""
+
+
 class MatStruct:
     """Chosen fields of the struct `variable`, named by dotted paths, as ``electric.egmX``.
 
-    Of `signals`, only which rows are blank is kept. A faulty field is refused when it is used.
+    Of `signals`, only which rows are blank is kept; `whole_signals` are read in full.
+    A faulty field is refused when it is used.
     """
 
     def __init__(
-        self, path: Path, variable: str, fields: Sequence[str], signals: Sequence[str] = ()
+        self,
+        path: Path,
+        variable: str,
+        fields: Sequence[str],
+        signals: Sequence[str] = (),
+        whole_signals: Sequence[str] = (),
     ) -> None:
         with path.open("rb") as file:
             is_hdf5 = file.read(128).startswith((b"MATLAB 7.3", b"\x89HDF"))
         if not is_hdf5:
             check_size("it", path.stat().st_size, MAX_V7_BYTES)
         requests = [f"values:{field}" for field in fields] + [f"blank:{field}" for field in signals]
+        requests += [f"signal:{field}" for field in whole_signals]
         paths = [request.replace(".", "/") for request in requests]
         facts, self._arrays = isolated.read_fields(path, variable, paths, hdf5=is_hdf5)
         if "damage" in facts:
@@ -34,7 +45,7 @@ class MatStruct:
                 f"it is truncated, damaged or not a MATLAB file ({facts['damage']}); save it again"
             )
         if not facts["found"]:
-            raise InputError(f"it has no variable {variable!r}; give a case that OpenEP saved")
+            raise NoVariableError(f"it has no variable {variable!r}; give a case that OpenEP saved")
         self._problems = facts["problems"]
 
     def array(self, field: str, columns: int = 1) -> Floats | None:
@@ -48,6 +59,11 @@ class MatStruct:
         if values.ndim != 2 or values.shape[1] != columns:
             raise InputError(f"{field} has shape {stored.T.shape}; it must be n by {columns}")
         return values
+
+    def signal(self, field: str) -> Floats | None:
+        """One of `whole_signals`, in MATLAB's shape."""
+        stored = self._arrays["signal"].get(self._key(field))
+        return None if stored is None else stored.T
 
     def blank_rows(self, field: str, count: int) -> Bools:
         """Which of a signal matrix's `count` rows are all NaN."""

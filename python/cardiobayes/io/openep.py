@@ -9,8 +9,10 @@ import numpy as np
 from .._checks import Floats
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
+from ..mapping.electrograms import Kind
 from .map_records import EXCLUDED, LANDMARK, MapOptions, MapSource, NoMapError, Records
 from .mat_file import MatStruct
+from .signal_records import SignalRecords
 from .vertex_times import vertex_records
 
 _CARTO_NO_VALUE = -10000
@@ -82,11 +84,7 @@ def _records(case: MatStruct, options: MapOptions) -> Records:
     )
     if mark is None or reference is None:
         raise InputError(f"{_ANNOTATIONS} lacks mapAnnot or referenceAnnot; annotate the points")
-    rate = case.array("electric.sampleFrequency")
-    hertz = 1000.0 if rate is None or np.isnan(rate).all() else float(rate[0, 0])
-    if not 0 < hertz < np.inf:
-        raise InputError(f"electric.sampleFrequency is {hertz:g}; it must be a rate in Hz")
-    ms_per_sample = 1000 / hertz
+    ms_per_sample = 1000 / _hertz(case)
     silent = case.blank_rows("electric.egm", count)
     records = Records(
         positions,
@@ -101,6 +99,38 @@ def _records(case: MatStruct, options: MapOptions) -> Records:
     if (window := _optional(case, f"{_ANNOTATIONS}.woi", count, 2)) is not None:
         records.drop_outside_window(*(window.T * ms_per_sample))
     return records
+
+
+def read_signals(path: Path, kind: Kind) -> SignalRecords:
+    """Each point's electrogram; for a unipolar one, that of the pair's first electrode."""
+    field = "electric.egm" if kind == "bipolar" else "electric.egmUni"
+    electric = [name for name in _FIELDS if name.startswith("electric.")]
+    case = MatStruct(path, "userdata", electric, whole_signals=[field])
+    signals = case.signal(field)
+    if signals is None or signals.ndim not in (2, 3):
+        raise InputError(f"it has no {kind} signals in {field}; save the case with them")
+    signals = signals[..., 0] if signals.ndim == 3 else signals
+    count, hertz = len(signals), _hertz(case)
+
+    def times(name: str, columns: int = 1) -> Floats:
+        values = _optional(case, f"{_ANNOTATIONS}.{name}", count, columns)
+        return np.full((count, columns), np.nan) if values is None else values * (1000 / hertz)
+
+    records = SignalRecords(signals, hertz, kind, [str(row + 1) for row in range(count)])
+    records.positions = _optional(case, "electric.egmX", count, 3)
+    records.set_marks(times("referenceAnnot")[:, 0], times("mapAnnot")[:, 0], times("woi", 2))
+    records.drop(LANDMARK, np.all(np.isnan(signals), axis=1))
+    if (include := _optional(case, "electric.include", count)) is not None:
+        records.drop(EXCLUDED, include[:, 0] == 0)
+    return records
+
+
+def _hertz(case: MatStruct) -> float:
+    rate = case.array("electric.sampleFrequency")
+    hertz = 1000.0 if rate is None or np.isnan(rate).all() else float(rate[0, 0])
+    if not 0 < hertz < np.inf:
+        raise InputError(f"electric.sampleFrequency is {hertz:g}; it must be a rate in Hz")
+    return hertz
 
 
 def _optional(case: MatStruct, field: str, rows: int, columns: int = 1) -> Floats | None:

@@ -80,7 +80,8 @@ def annotate(
     )
     native = core.ElectrogramSettings(*settings)
 
-    rows, ends = np.arange(len(source)), _window_samples(source)
+    rows: Ints = np.arange(len(source))
+    ends = _window_samples(source)
     if source.continuous:
         gap = float(_checks.finite("refractory", refractory, ()))
         if not 20 <= gap <= LONGEST_BEAT_MS:

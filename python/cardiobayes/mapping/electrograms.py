@@ -53,7 +53,7 @@ class Electrograms:
     ) -> None:
         check_size(getattr(signals, "size", 0))
         if isinstance(signals, np.ma.MaskedArray):
-            signals = signals.astype(float).filled(np.nan)
+            signals = np.ma.filled(signals.astype(float), np.nan)
         self.signals = np.atleast_2d(_checks.floats("signals", signals))
         rows = len(self.signals)
         if self.signals.ndim != 2 or not rows or self.signals.shape[1] < FEWEST_SAMPLES:
@@ -116,12 +116,12 @@ def checked_kind(kind: Kind) -> Kind:
     return kind
 
 
-def row_named(names: Sequence[str], wanted: str) -> int:
+def row_named(names: Sequence[str], wanted: str, item: str = "channel") -> int:
     """The one row with this name, in any letter case."""
     rows = [row for row, name in enumerate(names) if name_key(name) == name_key(wanted)]
     if len(rows) != 1:
         known = ", ".join(repr(name[:40]) for name in names[:30]) + (", ..." if names[30:] else "")
-        raise InputError(f"{wanted!r} does not pick out one channel; choose from {known}")
+        raise InputError(f"{wanted!r} does not pick out one {item}; choose from {known}")
     return rows[0]
 
 

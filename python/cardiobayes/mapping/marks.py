@@ -114,7 +114,7 @@ class Marks:
             TRUNCATED: self.truncated & (not truncated),
             DOUBLE: self.double & (not doubles),
             "no reference time": ~np.isfinite(self.reference),
-            "no valid position": ~np.isfinite(source.positions).all(axis=1)[self.row],
+            "no valid position": ~np.all(np.isfinite(source.positions[self.row]), axis=1),
         }
         kept, dropped = np.ones(len(self), bool), Counter(source.dropped)
         for reason, which in faults.items():

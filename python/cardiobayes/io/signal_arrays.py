@@ -1,0 +1,66 @@
+"""Electrograms as arrays: NumPy's files, and the struct ``ts`` of the SCI Institute's tools."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from ..errors import InputError
+from ..mapping.electrograms import Electrograms, Kind, check_size
+from .export_files import checked_zip
+from .map_records import EXCLUDED
+from .mat_file import MatStruct
+from .signal_records import SignalRecords
+
+_PER_ROW = ("positions", "reference", "window")
+_ANY_RATE = 1000.0
+
+
+def read_numpy(path: Path, kind: Kind) -> SignalRecords:
+    """``.npy``, or ``.npz`` with ``signals`` and any of ``rate`` and `_PER_ROW`."""
+    try:
+        arrays = _archive(path) if path.suffix.lower() == ".npz" else _single(path)
+    except InputError:
+        raise
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        raise InputError(
+            "it is damaged, or is not an array of numbers; write it with numpy.save or numpy.savez"
+        ) from None
+    rate = arrays.pop("rate", None)
+    checked = Electrograms(rate=_ANY_RATE, **arrays)
+    hertz = None if rate is None else float(_checks.finite("rate", rate.squeeze(), ()))
+    per_row = {name: getattr(checked, name) for name in _PER_ROW}
+    return SignalRecords(checked.signals, hertz, kind, **per_row)
+
+
+def read_time_series(path: Path, kind: Kind) -> SignalRecords:
+    """Leads are numbered from 1, and those that ``leadinfo`` marks as bad are dropped."""
+    series = MatStruct(path, "ts", ["samplefrequency", "leadinfo"], whole_signals=["potvals"])
+    signals, rate = series.signal("potvals"), series.array("samplefrequency")
+    if signals is None or signals.ndim != 2:
+        raise InputError("ts.potvals is not a matrix of leads by samples; save it as one")
+    names = [str(row + 1) for row in range(len(signals))]
+    records = SignalRecords(signals, None if rate is None else float(rate[0, 0]), kind, names)
+    if (bad := series.array("leadinfo")) is not None and len(bad) == len(signals):
+        records.drop(EXCLUDED, bad[:, 0] == 1)
+    return records
+
+
+def _single(path: Path) -> dict[str, Any]:
+    mapped = np.lib.format.open_memmap(path, "r")
+    check_size(mapped.size)
+    return {"signals": np.array(mapped)}
+
+
+def _archive(path: Path) -> dict[str, Any]:
+    with checked_zip(path) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()) // 8)
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        if len(arrays.files) == 1:
+            return {"signals": arrays[arrays.files[0]]}
+        if "signals" not in arrays:
+            raise InputError(f"it holds {', '.join(arrays.files[:10])}; name one array 'signals'")
+        return {n: np.asarray(arrays[n]) for n in ("signals", "rate", *_PER_ROW) if n in arrays}
