@@ -118,3 +118,4 @@ class Report:
     shape: Shape
     sections: Mapping[str, Section]
     provenance: str
+    title: str = "Personalised cardiac activation"

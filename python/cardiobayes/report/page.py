@@ -32,11 +32,11 @@ def page(report: Report) -> str:
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
-<title>Personalised cardiac activation</title>
+<title>{escape(report.title)}</title>
 <style>{(own / "page.css").read_text(encoding="utf-8")}</style>
 </head>
 <body>
-<h1>Personalised cardiac activation</h1>
+<h1>{escape(report.title)}</h1>
 {_verdict(report.verdict)}
 <nav>{links}<a href="#estimates">All estimates</a></nav>
 <noscript><p>The figures need JavaScript.</p></noscript>
