@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "chaos/residual.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -28,7 +30,8 @@ constexpr Index kOutputsAtOnce = 512;
 using Products = Eigen::Ref<const VectorXf>;  // of every term with one residual
 
 struct Design {
-  MatrixXf values;        // (runs, terms)
+  MatrixXf values;        // (padded runs, terms)
+  MatrixXf energy;        // (terms, 2) mean squares over the training runs, and over all
   VectorXf graded, flat;  // inverses of the terms' starting weights
 };
 
@@ -114,8 +117,6 @@ class Path {
     float lambda = 0, error = std::numeric_limits<float>::infinity();
   };
 
-  auto column(Index term) const { return design_.values.col(term).head(rows_); }
-
   // How hard each term outside the set pulls against its weight.
   VectorXf pulls(const Products& products) const {
     VectorXf pull = products.cwiseAbs().cwiseProduct(*ease_);
@@ -134,7 +135,7 @@ class Path {
       end += pull[term] > bar;
     }
     const auto last =
-        joining.begin() + std::min<Index>(end - joining.begin(), 2 * set_.size() + 60);
+        joining.begin() + std::min<Index>(end - joining.begin(), set_.size() / 2 + 60);
     std::nth_element(joining.begin(), last, end, std::greater{});
     std::sort(joining.begin(), last, std::greater{});
     std::for_each(joining.begin(), last,
@@ -144,27 +145,29 @@ class Path {
   // Coordinate descent on the set, which then drops its zeros.
   void settle() {
     const float n = float(rows_);
-    auto residual = residual_.head(rows_);
+    Residual residual(residual_.head(rows_));
     for (Member& m : set_) {
       m.threshold = m.term ? lambda_ / (*ease_)[m.term] : 0;
       m.threshold /= 1 + std::abs(m.coefficient) / (kRelief * m.threshold + 1e-30f);
-      m.energy = column(m.term).squaredNorm() / n + 1e-30f;
+      m.energy = design_.energy(m.term, rows_ == residual_.size());
     }
     for (int epoch = 0; epoch < kMostEpochs; ++epoch) {
       float largest = 0;
       const bool everyone = epoch < 2 || epoch % 4 == 0;  // most zeros stay zero
       for (Member& m : set_) {
         if (m.coefficient == 0 && !everyone) continue;
-        const float pull = m.coefficient * m.energy + column(m.term).dot(residual) / n;
+        const float* column = design_.values.col(m.term).data();
+        const float pull = m.coefficient * m.energy + residual.dot(column) * (1 / n);
         const float moved =
-            std::copysign(std::max(std::abs(pull) - m.threshold, 0.0f), pull) / m.energy;
+            std::copysign(std::max(std::abs(pull) - m.threshold, 0.0f), pull) * (1 / m.energy);
         if (moved == m.coefficient) continue;
-        residual -= (moved - m.coefficient) * column(m.term);
+        residual.subtract(moved - m.coefficient, column);
         largest = std::max(largest, std::abs(moved - m.coefficient) * m.energy);
         m.coefficient = moved;
       }
       if (largest < kSettled * lambda_) break;
     }
+    residual_.head(rows_) = residual.values();
     std::erase_if(set_, [](const Member& m) { return m.term && m.coefficient == 0; });
   }
 
@@ -172,7 +175,7 @@ class Path {
     const Index held = held_y_.size();
     residual_.tail(held) = held_y_;
     for (const Member& m : set_)
-      residual_.tail(held) -= m.coefficient * design_.values.col(m.term).tail(held);
+      residual_.tail(held) -= m.coefficient * design_.values.col(m.term).segment(rows_, held);
     const float error = residual_.tail(held).norm();
     stalled_ = error < 0.99f * best_.error ? 0 : stalled_ + 1;
     if (error < best_.error) best_ = {set_, residual_, lambda_, error};
@@ -189,20 +192,27 @@ class Path {
   Solution best_, first_;  // of this path, and of the first
 };
 
-Design tabulate(const Legendre& basis, const Eigen::Ref<const RowMatrix>& xi,
+Design tabulate(const Legendre& basis, const Eigen::Ref<const RowMatrix>& xi, Index training,
                 std::span<const double> penalty, const Workers& workers) {
-  const Index runs = xi.rows(), terms = basis.terms();
+  const Index runs = xi.rows(), padded = Residual::padded(runs), terms = basis.terms();
   Design design{
-      MatrixXf(runs, terms),
+      MatrixXf(padded, terms), MatrixXf(terms, 2),
       Eigen::Map<const Eigen::VectorXd>(penalty.data(), terms).cwiseInverse().cast<float>(),
       VectorXf::Ones(terms)};
-  constexpr Index kRows = 64;
-  parallel_for((runs + kRows - 1) / kRows, workers, [&](Index block, int) {
-    const Index first = block * kRows, count = std::min(kRows, runs - first);
+  constexpr Index kRows = Residual::padded(1);
+  parallel_for(padded / kRows, workers, [&](Index block, int) {
+    const Index first = block * kRows;
     Legendre::Point point(basis);
-    MatrixXf rows(terms, count);
-    for (Index i = 0; i < count; ++i) point.values(xi.row(first + i).data(), rows.col(i).data());
-    design.values.middleRows(first, count) = rows.transpose();
+    MatrixXf rows = MatrixXf::Zero(terms, kRows);
+    for (Index i = 0; i < std::min(kRows, runs - first); ++i)
+      point.values(xi.row(first + i).data(), rows.col(i).data());
+    design.values.middleRows(first, kRows) = rows.transpose();
+  });
+  parallel_for(2, workers, [&](Index all, int) {
+    const Index rows = all ? runs : training;
+    design.energy.col(all) =
+        design.values.topRows(rows).colwise().squaredNorm().transpose().array() / float(rows) +
+        1e-30f;
   });
   return design;
 }
@@ -228,7 +238,7 @@ void step_together(const Design& design, const std::vector<Path*>& paths, Matrix
 SparseFit fit_sparse(const Legendre& basis, const Eigen::Ref<const RowMatrix>& xi,
                      const Eigen::Ref<const RowMatrix>& y, Index training,
                      std::span<const double> penalty, const Workers& workers) {
-  const Design design = tabulate(basis, xi, penalty, workers);
+  const Design design = tabulate(basis, xi, training, penalty, workers);
   MatrixXf products(design.values.cols(), std::min(kOutputsAtOnce, y.cols()));
   SparseFit fit;
   for (Index first = 0; first < y.cols(); first += kOutputsAtOnce) {
