@@ -45,7 +45,7 @@ def read_time_series(path: Path, kind: Kind) -> SignalRecords:
     names = [str(row + 1) for row in range(len(signals))]
     records = SignalRecords(signals, None if rate is None else float(rate[0, 0]), kind, names)
     if (bad := series.array("leadinfo")) is not None and len(bad) == len(signals):
-        records.drop(EXCLUDED, bad[:, 0] == 1)
+        records.drop(EXCLUDED, bad[:, 0] != 0)
     return records
 
 

@@ -126,7 +126,14 @@ def annotate(
         source=source,
         samples=ends,
         settings=settings,
-        has_reference_beats=reference_row is not None,
+        options={
+            "clipped": clipped,
+            "limits": None if limits is None else np.nan_to_num(settings[3:5]).tolist(),
+            "divisor": divisor,
+            "least_snr": settings[5],
+            "refractory": float(refractory) if source.continuous else None,
+            "reference_channel": channel,
+        },
     )
 
 

@@ -46,8 +46,8 @@ class Marks:
     reference: Floats  # what a map counts from
     source: Electrograms
     samples: Ints  # (beats, 2): the window's first sample, and the one after its last
-    settings: tuple[Any, ...]
-    has_reference_beats: bool
+    options: dict[str, Any]  # the keywords of `annotate` that shaped the marks
+    settings: tuple[Any, ...]  # the same for the kernel
 
     @property
     def no_signal(self) -> Bools:
@@ -106,7 +106,7 @@ class Marks:
         source = self.source
         if source.positions is None:
             raise InputError("the signals have no positions; pass positions to annotate")
-        if source.continuous and not self.has_reference_beats:
+        if source.continuous and self.options["reference_channel"] is None:
             raise InputError("the beats have no common clock; pass reference, a channel's name")
         faults = {
             NO_SIGNAL: self.no_signal,
