@@ -1,0 +1,138 @@
+"""python -m benches.validation.interpolation [paced] [public] [two_sources] [s1s2] [large]
+
+How accurate interpolated maps are, and whether their intervals cover the truth.
+"""
+
+import resource
+import sys
+import time
+import warnings
+from collections import Counter
+
+import numpy as np
+from scipy.interpolate import RBFInterpolator
+
+import cardiobayes as cb
+
+from ..atria import Truth, paced_atrium, public_maps, s1s2_protocol, true_speed
+from ..problems import SHARED
+
+SMOOTHINGS = np.geomspace(0.1, 1000, 9)
+
+
+def errors(truth, field, nodes=slice(None)):
+    """RMS error of time and the share that its 95% intervals cover; then the median relative
+    error of speed and the same share, over every cell, with none masked."""
+    error, sd = (field.mean - truth.lat)[nodes], field.sd[nodes]
+    found = [np.sqrt(np.mean(error**2)), np.mean(np.abs(error) <= 1.96 * sd), np.nan, np.nan]
+    if truth.speed is not None and field.has_velocity:
+        low, middle, high = field.speed_quantiles([0.025, 0.5, 0.975], masked=False)
+        found[2] = np.median(np.abs(middle / truth.speed - 1))
+        found[3] = np.mean((low <= truth.speed) & (truth.speed <= high))
+    return found
+
+
+def trials(truth, count, seeds, method, basis, held_out=False):
+    """Mean `errors` over random sets of points with 1 ms of noise, and the methods chosen."""
+    rows, chosen = [], Counter()
+    for seed in range(seeds):
+        nodes, lat = truth.measure(count, seed)
+        points = truth.mesh.points[nodes]
+        field = cb.interpolate(truth.mesh, points, lat, 1.0, method=method, basis=basis)
+        rows.append(errors(truth, field, others(truth, nodes) if held_out else slice(None)))
+        chosen[field.method] += 1
+    return np.mean(rows, axis=0), chosen
+
+
+def others(truth, nodes):
+    return np.setdiff1d(np.flatnonzero(np.isfinite(truth.lat)), nodes)
+
+
+def spline_error(truth, count, seeds):
+    """A thin-plate spline's, with the smoothing that suits each trial's held-out truth best."""
+    best = []
+    for seed in range(seeds):
+        nodes, lat = truth.measure(count, seed)
+        points, rest = truth.mesh.points, others(truth, nodes)
+        splines = (RBFInterpolator(points[nodes], lat, smoothing=s) for s in SMOOTHINGS)
+        best.append(min(np.mean((f(points[rest]) - truth.lat[rest]) ** 2) for f in splines))
+    return np.mean(np.sqrt(best))
+
+
+def table(*header):
+    print(f"\n| {' | '.join(header)} |\n" + "|---" * len(header) + "|")
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |".replace("nan%", "none"), flush=True)
+
+
+def named(chosen):
+    return ", ".join(f"{name} {count}" for name, count in chosen.most_common())
+
+
+def against_truth(truth, plan):
+    basis = cb.Eigenbasis(truth.mesh)
+    table("Points", "Method", "Time: RMS (ms)", "Covered", "Speed: median error", "Covered", "Used")
+    for count, method, seeds in plan:
+        (rms, *shares), chosen = trials(truth, count, seeds, method, basis)
+        row(count, method, f"{rms:.2f}", *(f"{share:.1%}" for share in shares), named(chosen))
+
+
+def paced():
+    seeds = {"auto": 20, "gp": 20, "spde": 3}
+    against_truth(paced_atrium(), [(n, *each) for n in (50, 250, 1000) for each in seeds.items()])
+
+
+def two_sources():
+    """A second wave, 30 ms later, on the far wall."""
+    mesh = paced_atrium().mesh
+    onsets = [cb.Onset((0.0, -24.0, -9.0)), cb.Onset((-22.0, 17.0, -6.0), 30.0)]
+    truth = Truth(mesh, cb.Eikonal(mesh).solve(true_speed(mesh), onsets), true_speed(mesh))
+    against_truth(truth, [(n, method, 10) for n in (50, 250) for method in ("auto", "gp")])
+
+
+def public(seeds=10):
+    if not SHARED.is_dir():
+        return
+    table("Map", "Method", "Held-out RMS (ms)", "Covered", "Used")
+    for name, truth in public_maps().items():
+        basis = cb.Eigenbasis(truth.mesh)
+        row(name, "thin-plate spline", f"{spline_error(truth, 250, seeds):.2f}", "", "")
+        for method in ("auto", "eikonal", "gp", "spde"):
+            (rms, covered, *_), chosen = trials(truth, 250, seeds, method, basis, held_out=True)
+            row(name, method, f"{rms:.2f}", f"{covered:.1%}", named(chosen))
+
+
+def s1s2(seeds=10):
+    truth = paced_atrium(4000)
+    table("Link", "All nodes: RMS (ms)", "Covered", "Lost captures: RMS (ms)", "ρ")
+    for name, rho in (("learnt", None), ("none", 0.0)):
+        found = []
+        for seed in range(seeds):
+            positions, lat, s2, maps = s1s2_protocol(truth, seed=seed)
+            field = cb.interpolate_s1s2(truth.mesh, positions, lat, s2, 1.0, rho=rho)
+            error = field.mean - maps
+            lost = (field.sites.matrix @ error.T).T[np.isnan(lat)]
+            covered = np.mean(np.abs(error) <= 1.96 * field.sd)
+            found.append([np.mean(error**2) ** 0.5, covered, np.mean(lost**2) ** 0.5, field.rho])
+        rms, covered, lost, link = np.mean(found, axis=0)
+        row(name, f"{rms:.2f}", f"{covered:.1%}", f"{lost:.2f}", f"{link:.4f}")
+
+
+def large():
+    """Run it alone for the memory to be its own."""
+    truth, start = paced_atrium(100_000, 0), time.process_time()
+    (rms, covered, *_), chosen = trials(truth, 20_000, 1, "auto", None)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    table("Nodes", "Points", "RMS (ms)", "Covered", "Used", "CPU (s)", "Peak memory (GB)")
+    took = time.process_time() - start
+    figures = f"{rms:.2f}", f"{covered:.1%}", named(chosen), f"{took:.1f}", f"{peak:.2f}"
+    row(f"{truth.mesh.n_points:,}", "20,000", *figures)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", RuntimeWarning)
+    studies = {study.__name__: study for study in (paced, two_sources, public, s1s2, large)}
+    for chosen_study in sys.argv[1:] or studies:
+        studies[chosen_study]()

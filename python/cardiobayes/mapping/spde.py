@@ -1,0 +1,146 @@
+"""The Matérn field of smoothness 1 as a Gaussian Markov random field (Lindgren et al. 2011).
+
+With K = κ²C + G, the field of variance σ² and range √8 / κ has precision K C⁻¹ K / (4π κ² σ²).
+Data at N sites have covariance V = σ² A Σ Aᵀ + R, where Σ is the field's covariance at σ = 1.
+Two classes apply V⁻¹: one forms V, and one factors the posterior's sparse precision.
+"""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.sparse import csr_array, diags_array
+
+from .._checks import Floats, Ints
+from ..errors import ConvergenceError
+from .eigenbasis import COLLAR
+from .laplacian import laplacian, padded
+from .shell import Shell
+from .sparse_factor import Factor, Pattern
+
+
+class MaternField:
+    """The prior at σ = 1, seen through `rows`, which is A. Arrays include the collars' nodes."""
+
+    def __init__(
+        self, shell: Shell, rows: csr_array, threads: int | None, collar: float = COLLAR
+    ) -> None:
+        self.stiffness, self.mass = laplacian(shell, collar)
+        self.rows, self.threads = padded(rows, rows.shape[0], len(self.mass)), threads
+        self._pattern = Pattern(diags_array(self.mass, format="csr"), self.stiffness)
+        self.with_sites = lru_cache(1)(self._with_sites)
+        self.among_sites = lru_cache(8)(lambda kappa2: self.rows @ self.with_sites(kappa2))
+        self.variances = lru_cache(3)(self._variances)
+
+    def operator(self, kappa2: float) -> Factor:
+        return Factor(self._pattern, np.array([kappa2, 1.0]), self.threads)
+
+    def _with_sites(self, kappa2: float) -> Floats:
+        """Σ Aᵀ: the covariance of each node with each site."""
+        operator = self.operator(kappa2)
+        half = operator.solve(self.rows.T.toarray(order="C"))
+        half *= 4 * np.pi * kappa2 * self.mass[:, None]
+        return operator.solve(half)
+
+    def _variances(self, kappa2: float) -> Floats:
+        """K⁻¹ C K⁻¹ is minus the derivative of K⁻¹ by κ², and K is much cheaper to invert."""
+        step = 2e-4
+        low, high = (self.operator(kappa2 * (1 + s)).inverse_diagonal() for s in (-step, step))
+        return 4 * np.pi * (low - high) / (2 * step)
+
+
+class Conditioned(ABC):
+    """The field given data, at fixed hyperparameters. It may have several correlated levels."""
+
+    log_determinant: float  # of V
+
+    @abstractmethod
+    def solve(self, columns: Floats) -> Floats:
+        """V⁻¹ columns"""
+
+    @abstractmethod
+    def spread(self, columns: Floats, level: int) -> Floats:
+        """One level's covariance with the data, times V⁻¹ columns."""
+
+    @abstractmethod
+    def variance(self, level: int) -> Floats:
+        """Of each node, if the data's mean is known."""
+
+
+class ByCovariance(Conditioned):
+    """For few data. Datum i is at `site[i]` and `level[i]`; `between` is σ² times the
+    correlation of the levels."""
+
+    def __init__(
+        self,
+        field: MaternField,
+        kappa2: float,
+        between: Floats,
+        site: Ints,
+        level: Ints,
+        noise: Floats,
+    ) -> None:
+        self._field, self._kappa2, self._between = field, kappa2, between
+        self._site, self._level = site, level
+        covariance = (
+            field.among_sites(kappa2)[np.ix_(site, site)] * between[np.ix_(level, level)] + noise
+        )
+        try:
+            self._factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+        except LinAlgError:
+            raise ConvergenceError("the data's covariance is singular; give a larger sd") from None
+        self.log_determinant = 2 * np.log(self._factor[0].diagonal()).sum()
+
+    def solve(self, columns: Floats) -> Floats:
+        return cho_solve(self._factor, columns, check_finite=False)
+
+    def _gather(self, level: int) -> csr_array:
+        """From data to sites, weighted by each datum's covariance with this level."""
+        count = len(self._site)
+        entries = self._between[level, self._level], (self._site, np.arange(count))
+        return csr_array(entries, shape=(self._field.rows.shape[0], count))
+
+    def spread(self, columns: Floats, level: int) -> Floats:
+        return self._field.with_sites(self._kappa2) @ (self._gather(level) @ self.solve(columns))
+
+    def variance(self, level: int) -> Floats:
+        gather, with_sites = self._gather(level), self._field.with_sites(self._kappa2)
+        explained = with_sites @ (gather @ self.solve(gather.T.toarray()))
+        prior = self._between[level, level] * self._field.variances(self._kappa2)
+        return np.maximum(prior - np.einsum("ns,ns->n", explained, with_sites), 0.0)
+
+
+class Precisions:
+    """The parts of Q + AᵀR⁻¹A, for one level with independent noise."""
+
+    def __init__(self, field: MaternField, variance: Floats) -> None:
+        self.field, self.variance = field, variance
+        stiffness, rows = field.stiffness, field.rows
+        self.pattern = Pattern(
+            diags_array(field.mass, format="csr"),
+            stiffness,
+            stiffness @ diags_array(1 / field.mass) @ stiffness,
+            rows.T @ diags_array(1 / variance) @ rows,
+        )
+
+
+class ByPrecision(Conditioned):
+    """For many data. `signal` is σ²."""
+
+    def __init__(self, parts: Precisions, kappa2: float, signal: float) -> None:
+        field, tau2 = parts.field, 1 / (4 * np.pi * kappa2 * signal)
+        self._rows, self._noise = field.rows, parts.variance[:, None]
+        weights = np.array([tau2 * kappa2**2, 2 * tau2 * kappa2, tau2, 1.0])
+        self.factor = Factor(parts.pattern, weights, field.threads)
+        of_prior = 2 * field.operator(kappa2).log_determinant + np.log(tau2 / field.mass).sum()
+        self.log_determinant = self.factor.log_determinant - of_prior + np.log(self._noise).sum()
+
+    def solve(self, columns: Floats) -> Floats:
+        return (columns - self._rows @ self.spread(columns, 0)) / self._noise
+
+    def spread(self, columns: Floats, level: int) -> Floats:
+        return self.factor.solve(self._rows.T @ (columns / self._noise))
+
+    def variance(self, level: int) -> Floats:
+        return self.factor.inverse_diagonal()

@@ -1,0 +1,81 @@
+"""The folder of a map that was interpolated over a surface."""
+
+import json
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import __version__
+from .._archive import PathLike, replacing
+from .._checks import Floats, Ints
+from .._native import instruction_set
+from ..anatomy.mesh import Mesh
+from ..io.vtk import write_mesh
+from ..mapping.shell import Shell
+from ..mapping.sites import HeldOut, Sites
+from ..report.content import Verdict
+from .illustrated import Illustrated
+from .result import _explaining, claim_folder
+
+FILES = ("summary.json", "fields.vtu", "points.csv", "report.html")
+FORMAT_VERSION = 1
+
+
+def full_summary(findings: dict[str, Any], shell: Shell) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        **findings,
+        "repairs": shell.repairs,
+        "versions": {"cardiobayes": __version__, "numpy": np.__version__},
+        "instruction_set": instruction_set,
+    }
+
+
+def point_columns(sites: Sites, site: Ints, lat: Floats, held_out: HeldOut) -> dict[str, Any]:
+    """For measurements at the given sites."""
+    return {
+        "row": sites.rows[site],
+        **dict(zip(("x_mm", "y_mm", "z_mm"), sites.position[site].T, strict=True)),
+        "lat_ms": lat,
+        "distance_mm": sites.distance[site],
+        "held_out_residual_ms": held_out.residual,
+        "held_out_sd_ms": held_out.sd,
+    }
+
+
+class SurfaceResult(Illustrated):
+    summary: dict[str, Any]
+
+    @abstractmethod
+    def mesh(self) -> Mesh:
+        """The surface with the results as its arrays."""
+
+    @abstractmethod
+    def _points(self) -> dict[str, NDArray[Any]]:
+        """The columns of points.csv."""
+
+    @abstractmethod
+    def _verdict(self) -> Verdict: ...
+
+    def __repr__(self) -> str:
+        verdict = self._verdict()
+        return "\n".join([verdict.headline, *verdict.findings, *verdict.concerns])
+
+    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> None:
+        """Write the result's files. A folder that has summary.json has all the numbers."""
+        target, columns = claim_folder(folder, overwrite, FILES), self._points()
+        with (
+            _explaining(target),
+            replacing(target / FILES[0]) as summary,
+            replacing(target / FILES[1]) as fields,
+            replacing(target / FILES[2]) as points,
+        ):
+            write_mesh(fields, self.mesh())
+            table = np.column_stack(list(columns.values()))
+            np.savetxt(points, table, "%.10g", ",", header=",".join(columns), comments="")
+            summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
+            (target / FILES[3]).unlink(missing_ok=True)  # it would describe an earlier result
+        if report:
+            self._write_report(target)
