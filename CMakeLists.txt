@@ -30,7 +30,12 @@ file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
 # Compiling pybind11 itself takes longer than any one binding, so wheels compile it once per level,
 # with CMAKE_UNITY_BUILD. Names private to one file of bindings must differ from the others'.
 file(GLOB bindings cpp/bindings/*.cpp)
-set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+foreach(binding IN LISTS bindings)
+  file(STRINGS ${binding} directives REGEX "^using namespace") # these would reach the other files
+  if(NOT directives)
+    set_source_files_properties(${binding} PROPERTIES UNITY_GROUP bindings)
+  endif()
+endforeach()
 
 # One module per level. Linked together they would share inline functions, and the baseline
 # path could end up in a copy that was compiled for AVX-512.
