@@ -19,11 +19,11 @@ double excess_of(Density& target, State state) {
 Chains::Chains(Parts target, std::optional<Parts> guide, Sampler sampler, int count,
                std::uint64_t seed, const Workers& workers) {
   const Parts moving = guide.value_or(target);
-  const ForwardModel& model = moving.model;
+  const int size = moving.model.dim() + moving.likelihood.dim();
   std::vector<Peak> peaks(std::max(16, 2 * count));
   parallel_for(peaks.size(), workers, [&](std::int64_t start, int) {
     Density density = moving.density(), judge = target.density();
-    peaks[start] = climb(density, Random(seed, ~std::uint32_t(start)).normal(model.dim()));
+    peaks[start] = climb(density, Random(seed, ~std::uint32_t(start)).normal(size));
     if (guide) peaks[start].log_mass += excess_of(judge, peaks[start].state);
   });
   drop_negligible(peaks);
@@ -33,10 +33,10 @@ Chains::Chains(Parts target, std::optional<Parts> guide, Sampler sampler, int co
     Chain chain{moving.density(), Random(seed, index), {}, {}, {}};
     // Twice as wide as the peak, so that agreement between the chains means something.
     const Peak& peak = peaks[index % peaks.size()];
-    chain.state.z = peak.state.z + 2 * peak.scale * chain.random.normal(model.dim());
+    chain.state.z = peak.state.z + 2 * peak.scale * chain.random.normal(size);
     chain.density.evaluate(chain.state);
     // Along a curved ridge that can be far off the posterior, and in reach of a negligible peak.
-    while (!(chain.state.log_density > peak.state.log_density - 4 * model.dim() - 10)) {
+    while (!(chain.state.log_density > peak.state.log_density - 4 * size - 10)) {
       chain.state.z = peak.state.z + 0.7 * (chain.state.z - peak.state.z);
       chain.density.evaluate(chain.state);
       if ((chain.state.z - peak.state.z).norm() < 1e-12) break;
@@ -83,7 +83,7 @@ void Chains::run(int warmup, int draws, double* points, double* reports, const W
   std::atomic<std::int64_t> steps = 0;
   std::atomic<bool> stopped = false;
   const std::size_t size = dim();
-  parallel_for(count(), {workers.threads, {}}, [&](std::int64_t index, int thread) {
+  const auto run_one = [&](std::int64_t index, int thread) {
     Chain& chain = chains_[index];
     for (std::int64_t i = -warmup; i < draws && !stopped; ++i) {
       const Transition transition = advance(chain, i < 0);
@@ -91,18 +91,20 @@ void Chains::run(int warmup, int draws, double* points, double* reports, const W
         chain.kernel->adapt(chain.state, transition, int(warmup + i + 1), warmup);
       } else {
         const std::size_t row = index * draws + i;
-        Eigen::Map<Vector>(points + row * size, size) = Density::to_box(chain.state.z);
+        Eigen::Map<Vector>(points + row * size, size) = chain.density.variables(chain.state.z);
         Eigen::Map<Eigen::Vector4d>(reports + row * 4) << chain.state.log_density + chain.excess,
             transition.acceptance, transition.gradients, transition.diverged;
       }
       const std::int64_t taken = ++steps;
-      if (thread != 0 || !workers.poll) continue;
-      try {
-        workers.poll(taken);
-      } catch (...) {
-        stopped = true;
-        throw;
-      }
+      if (thread == 0 && workers.poll) workers.poll(taken);
+    }
+  };
+  parallel_for(count(), {workers.threads, {}}, [&](std::int64_t index, int thread) {
+    try {
+      run_one(index, thread);
+    } catch (...) {
+      stopped = true;
+      throw;
     }
   });
 }

@@ -33,7 +33,7 @@ class Chains {
   int count() const { return int(chains_.size()); }
   int dim() const { return int(chains_[0].state.z.size()); }
 
-  // Tunes for `warmup` steps, then writes `draws` points of the box as (chains, draws, dim), and
+  // Tunes for `warmup` steps, then writes `draws` sets of variables as (chains, draws, dim), and
   // for each its log density, acceptance, gradient count and divergence as (chains, draws, 4).
   // Polls with the number of steps that all chains have taken.
   void run(int warmup, int draws, double* points, double* reports, const Workers& workers);

@@ -1,7 +1,8 @@
 // A log density on R^dim, composed of a forward model, a likelihood and a prior.
 //
 // Models and priors live on the box [-1, 1]^dim. Samplers work in z, with xi = erf(z / sqrt 2): the
-// bounds then hold exactly, and the uniform law becomes the standard normal.
+// bounds then hold exactly, and the uniform law becomes the standard normal. The likelihood's own
+// variables follow the model's in z.
 #pragma once
 
 #include <Eigen/Core>
@@ -28,18 +29,23 @@ class ForwardModel {
   virtual std::unique_ptr<Evaluator> evaluator() const = 0;
 };
 
+// It may have variables of its own, such as a noise level, whose prior is the standard normal.
 class Likelihood {
  public:
   virtual ~Likelihood() = default;
-  virtual double log_value(const Vector& outputs, Vector& by_output) const = 0;
-  virtual double information(const Vector& outputs) const = 0;  // Fisher's, for each output
+  virtual int dim() const { return 0; }
+  virtual double log_value(const Vector& outputs, const Vector& own, Vector& by_output,
+                           Vector& by_own) const = 0;
+  // The diagonal of Fisher's.
+  virtual void information(const Vector& outputs, const Vector& own, Vector& of_output,
+                           Vector& of_own) const = 0;
 };
 
 class Prior {
  public:
   virtual ~Prior() = default;
   virtual double log_value(const Vector& xi, Vector& by_xi) const = 0;  // adds to by_xi
-  virtual Vector information() const = 0;                               // for each variable
+  virtual Vector information(const Vector& xi) const = 0;               // for each variable
 };
 
 // A position with the density's value and gradient there.
@@ -52,7 +58,9 @@ struct State {
 class Density {
  public:
   Density(const ForwardModel& model, const Likelihood& likelihood, const Prior& prior)
-      : model_(model.evaluator()), likelihood_(likelihood), prior_(prior) {}
+      : model_(model.evaluator()), likelihood_(likelihood), prior_(prior), boxed_(model.dim()) {}
+
+  int dim() const { return boxed_ + likelihood_.dim(); }
 
   // Fills in the rest of `state` from its z. A NaN becomes zero density.
   void evaluate(State& state);
@@ -60,13 +68,15 @@ class Density {
   // The Gauss-Newton metric (Fisher information plus the prior's) at the state last evaluated.
   Matrix metric();
 
-  static Vector to_box(const Vector& z);
+  // The model's point of the box, then the likelihood's own variables.
+  Vector variables(const Vector& z) const;
 
  private:
   std::unique_ptr<ForwardModel::Evaluator> model_;
   const Likelihood& likelihood_;
   const Prior& prior_;
-  Vector xi_, stretch_, outputs_, by_output_;
+  int boxed_;
+  Vector xi_, own_, stretch_, outputs_, by_output_, by_xi_, by_own_;
 };
 
 }  // namespace cardiobayes

@@ -13,15 +13,20 @@ class GaussianLikelihood final : public Likelihood {
   GaussianLikelihood(Vector observed, double unexplained, double count)
       : observed_(std::move(observed)), unexplained_(unexplained), count_(count) {}
 
-  double log_value(const Vector& outputs, Vector& by_output) const override {
-    by_output = information(outputs) * (observed_ - outputs);
+  double log_value(const Vector& outputs, const Vector&, Vector& by_output,
+                   Vector&) const override {
+    by_output = precision(outputs) * (observed_ - outputs);
     return count_ > 0 ? -0.5 * count_ * std::log(squares(outputs)) : -0.5 * squares(outputs);
   }
-  double information(const Vector& outputs) const override {
-    return count_ > 0 ? count_ / squares(outputs) : 1;
+  void information(const Vector& outputs, const Vector&, Vector& of_output,
+                   Vector&) const override {
+    of_output.setConstant(outputs.size(), precision(outputs));
   }
 
  private:
+  double precision(const Vector& outputs) const {
+    return count_ > 0 ? count_ / squares(outputs) : 1;
+  }
   double squares(const Vector& outputs) const {
     return (observed_ - outputs).squaredNorm() + unexplained_;
   }
@@ -35,33 +40,47 @@ class StudentLikelihood final : public Likelihood {
   StudentLikelihood(Vector observed, double freedom)
       : observed_(std::move(observed)), nu_(freedom) {}
 
-  double log_value(const Vector& outputs, Vector& by_output) const override {
+  double log_value(const Vector& outputs, const Vector&, Vector& by_output,
+                   Vector&) const override {
     const auto residual = (observed_ - outputs).array();
     by_output = (nu_ + 1) * residual / (nu_ + residual.square());
     return -0.5 * (nu_ + 1) * (residual.square() / nu_).log1p().sum();
   }
-  double information(const Vector&) const override { return (nu_ + 1) / (nu_ + 3); }
+  void information(const Vector& outputs, const Vector&, Vector& of_output,
+                   Vector&) const override {
+    of_output.setConstant(outputs.size(), (nu_ + 1) / (nu_ + 3));
+  }
 
  private:
   Vector observed_;
   double nu_;
 };
 
-// Independent variables with log density  tilt * xi - precision * xi^2 / 2  on the box: uniform,
-// truncated exponential or truncated normal.
+// Independent variables on the box, with log density
+//   tilt xi - precision xi^2 / 2 - (size exp(rate xi) - mean)^2 / 2.
+// The last term is the normal law of a quantity whose logarithm is linear in xi.
 class BoxPrior final : public Prior {
  public:
-  BoxPrior(Vector tilt, Vector precision)
-      : tilt_(std::move(tilt)), precision_(std::move(precision)) {}
+  // The columns are tilt, precision, size, rate and mean.
+  explicit BoxPrior(const Matrix& table)
+      : tilt_(table.col(0)),
+        precision_(table.col(1)),
+        size_(table.col(2)),
+        rate_(table.col(3)),
+        mean_(table.col(4)) {}
 
   double log_value(const Vector& xi, Vector& by_xi) const override {
-    by_xi += tilt_ - precision_.cwiseProduct(xi);
-    return xi.dot(tilt_ - 0.5 * precision_.cwiseProduct(xi));
+    const auto x = xi.array();
+    const Eigen::ArrayXd quantity = size_ * (rate_ * x).exp();
+    by_xi.array() += tilt_ - precision_ * x - (quantity - mean_) * quantity * rate_;
+    return (x * (tilt_ - 0.5 * precision_ * x) - 0.5 * (quantity - mean_).square()).sum();
   }
-  Vector information() const override { return precision_; }
+  Vector information(const Vector& xi) const override {
+    return precision_ + (rate_ * size_ * (rate_ * xi.array()).exp()).square();
+  }
 
  private:
-  Vector tilt_, precision_;
+  Eigen::ArrayXd tilt_, precision_, size_, rate_, mean_;
 };
 
 }  // namespace cardiobayes

@@ -1,7 +1,8 @@
 """Composes the compiled log density, and a cheaper one to steer by where that pays."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,13 +10,44 @@ from .._checks import Floats
 from .._native import core
 from ..errors import InputError
 from .legendre import Legendre
-from .likelihoods import Bound
 from .priors import Prior
+from .simulator import Simulator
 from .sparse_fit import principal_axes
+from .surrogate import Surrogate
 
 SINGLE_PRECISION_SIGNAL = 2e3  # in noise sd; rounding then moves the log density by under 0.001
 FEWEST_TO_GUIDE = 100_000  # coefficients
 NEGLECTED_VARIANCE = 0.3  # over all dropped directions, in units of the noise's
+
+
+# Given draws of xi and the likelihood's own variables, draws of all but xi, by name.
+Nuisance = Callable[[Floats, np.random.Generator], dict[str, Floats]]
+
+
+@dataclass(frozen=True)
+class Density:
+    """A model, a likelihood and a prior, compiled."""
+
+    target: Any
+    guide: Any  # or None
+    nuisance: Nuisance
+
+
+class Likelihood(Protocol):
+    def compose(
+        self, model: Surrogate | Simulator, prior: Prior, seed: int, threads: int
+    ) -> Density: ...
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A surrogate and a likelihood, with the noise made white."""
+
+    coefficients: Floats  # (terms, whitened outputs)
+    data: Floats  # (whitened outputs,)
+    compile: Callable[[Floats], Any]  # the compiled likelihood of such data
+    isotropic: bool  # whether it depends only on the length of the residual
+    nuisance: Nuisance = lambda xi, rng: {}
 
 
 def compile_parts(basis: Legendre, bound: Bound, prior: Prior) -> Any:
@@ -39,7 +71,7 @@ def cheaper_guide(basis: Legendre, bound: Bound, prior: Prior, seed: int, thread
         return None
 
     def along(axes: Floats, at: Floats) -> Any:
-        # One more output, which never varies, keeps the residual as long as it is `at` those outputs.
+        # One more output, which never varies, keeps the residual's length `at` those outputs.
         residual = bound.data - at
         rest = np.linalg.norm(residual - axes.T @ (axes @ residual))
         coefficients = np.pad(bound.coefficients @ axes.T, ((0, 0), (0, 1)))

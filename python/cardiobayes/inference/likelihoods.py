@@ -4,9 +4,7 @@ A likelihood binds to a surrogate by rescaling it so that the noise is white, wh
 compiled sampler as little as possible to do at each step.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,26 +13,32 @@ from .. import _checks
 from .._checks import Floats
 from .._native import core
 from ..errors import InputError
+from .density import Bound, Density, cheaper_guide, compile_parts
+from .priors import Prior
+from .simulator import Simulator
 from .surrogate import Surrogate
 
 
-@dataclass(frozen=True)
-class Bound:
-    """A surrogate and a likelihood, ready for the sampler."""
+class _Whitening(ABC):
+    """A likelihood that comes down to rescaling a surrogate's coefficients."""
 
-    coefficients: Floats  # (terms, whitened outputs)
-    data: Floats  # (whitened outputs,)
-    compile: Callable[[Floats], Any]  # the compiled likelihood of such data
-    isotropic: bool  # whether it depends only on the length of the residual
-    # Given draws of xi, draws of the variables that the likelihood integrated out.
-    nuisance: Callable[[Floats, np.random.Generator], dict[str, Floats]] = lambda xi, rng: {}
+    observed: Floats
 
-
-class Likelihood(Protocol):
+    @abstractmethod
     def bind(self, surrogate: Surrogate) -> Bound: ...
 
+    def compose(
+        self, model: Surrogate | Simulator, prior: Prior, seed: int, threads: int
+    ) -> Density:
+        if not isinstance(model, Surrogate):
+            raise InputError(f"the model is a {type(model).__name__}; give a cb.Surrogate")
+        check_outputs(model.outputs, len(self.observed))
+        bound = self.bind(model)
+        guide = cheaper_guide(model.basis, bound, prior, seed, threads)
+        return Density(compile_parts(model.basis, bound, prior), guide, bound.nuisance)
 
-class Gaussian:
+
+class Gaussian(_Whitening):
     """``observed = outputs + offset + scale * noise``, with Gaussian noise.
 
     Parameters
@@ -56,13 +60,12 @@ class Gaussian:
         infer_offset: bool = False,
         infer_scale: bool = False,
     ) -> None:
-        self.observed, self.noise_sd = _observations(observed, noise_sd)
+        self.observed, self.noise_sd = checked_observations(observed, noise_sd)
         count = len(self.observed)
         self.errors = None if errors is None else _checks.finite("errors", errors, (None, count))
         self.infer_offset, self.infer_scale = infer_offset, infer_scale
 
     def bind(self, surrogate: Surrogate) -> Bound:
-        _check_outputs(surrogate, self.observed)
         mixing = surrogate.weights if surrogate.modes is None else surrogate.modes
         ones = np.ones_like(self.observed)
         whitened = self._whiten(np.vstack([ones, self.observed, mixing]))
@@ -88,7 +91,7 @@ class Gaussian:
             )
 
         def nuisance(xi: Floats, rng: np.random.Generator) -> dict[str, Floats]:
-            found, scale = {}, 1.0
+            found, scale = {}, np.ones(len(xi))
             if self.infer_scale:
                 residual = data - Surrogate(surrogate.indices, model[:, :-1])(xi, 1)
                 squares = np.sum(residual**2, axis=1) + unexplained
@@ -120,15 +123,14 @@ class Gaussian:
         return rows - (rows @ axes.T / (root * (root + 1))) @ axes
 
 
-class StudentT:
+class StudentT(_Whitening):
     """Independent errors with heavy tails: `noise_sd` times Student's t with `dof` degrees."""
 
     def __init__(self, observed: ArrayLike, noise_sd: ArrayLike, dof: float = 4.0) -> None:
-        self.observed, self.noise_sd = _observations(observed, noise_sd)
+        self.observed, self.noise_sd = checked_observations(observed, noise_sd)
         self.dof = float(_checks.positive("dof", dof, ()))
 
     def bind(self, surrogate: Surrogate) -> Bound:
-        _check_outputs(surrogate, self.observed)
         coefficients, data = _without_constant(
             surrogate, surrogate.coefficients / self.noise_sd, self.observed / self.noise_sd
         )
@@ -137,7 +139,7 @@ class StudentT:
         )
 
 
-def _observations(observed: ArrayLike, noise_sd: ArrayLike) -> tuple[Floats, Floats]:
+def checked_observations(observed: ArrayLike, noise_sd: ArrayLike) -> tuple[Floats, Floats]:
     values = _checks.finite(
         "observed", np.atleast_1d(_checks.floats("observed", observed)), (None,)
     )
@@ -145,11 +147,9 @@ def _observations(observed: ArrayLike, noise_sd: ArrayLike) -> tuple[Floats, Flo
     return values, _checks.one_each("noise_sd", sd, len(values), "observation")
 
 
-def _check_outputs(surrogate: Surrogate, observed: Floats) -> None:
-    if surrogate.outputs != len(observed):
-        raise InputError(
-            f"observed has {len(observed)} values, but the surrogate has {surrogate.outputs} outputs"
-        )
+def check_outputs(outputs: int, observed: int) -> None:
+    if outputs != observed:
+        raise InputError(f"observed has {observed} values, but the surrogate has {outputs} outputs")
 
 
 def _without_constant(surrogate: Surrogate, model: Floats, data: Floats) -> tuple[Floats, Floats]:

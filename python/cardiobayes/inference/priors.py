@@ -1,11 +1,13 @@
 """Priors on the box [-1, 1]^dim."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
+from .._checks import Floats
 from .._native import core
 from ..errors import InputError
 
@@ -13,12 +15,24 @@ from ..errors import InputError
 class Prior:
     """Independent variables with density ``exp(tilt * xi - precision * xi**2 / 2)`` on the box.
 
-    The default is uniform. Each argument is one number, or one per variable.
+    The default is uniform. Each argument is one number, or one per variable. The other three
+    multiply that by ``exp(-(size * exp(rate * xi) - mean)**2 / 2)``, which is the normal law of a
+    quantity whose logarithm is linear in xi.
     """
 
-    def __init__(self, tilt: ArrayLike = 0.0, precision: ArrayLike = 0.0) -> None:
+    def __init__(
+        self,
+        tilt: ArrayLike = 0.0,
+        precision: ArrayLike = 0.0,
+        size: ArrayLike = 0.0,
+        rate: ArrayLike = 0.0,
+        mean: ArrayLike = 0.0,
+    ) -> None:
         self.tilt = _checks.finite("tilt", tilt)
         self.precision = _checks.finite("precision", precision)
+        self.size = _checks.finite("size", size)
+        self.rate = _checks.finite("rate", rate)
+        self.mean = _checks.finite("mean", mean)
         if (self.precision < 0).any():
             raise InputError("precision is negative; give 0 for a flat prior")
 
@@ -28,13 +42,36 @@ class Prior:
         precision = _checks.positive("sd", sd) ** -2
         return cls(_checks.finite("mean", mean) * precision, precision)
 
+    @classmethod
+    def joined(cls, priors: Sequence[Self]) -> Self:
+        """One variable from each."""
+        return cls(*np.reshape([prior._table(1) for prior in priors], (-1, 5)).T)
+
     def within(self, centre: ArrayLike, half_width: ArrayLike) -> Self:
         """The same law on a smaller box, in that box's own coordinates."""
-        half = np.asarray(half_width)
-        return type(self)((self.tilt - self.precision * centre) * half, self.precision * half**2)
+        middle, half = _checks.finite("centre", centre), _checks.finite("half_width", half_width)
+        return type(self)(
+            (self.tilt - self.precision * middle) * half,
+            self.precision * half**2,
+            self.size * np.exp(self.rate * middle),
+            self.rate * half,
+            self.mean,
+        )
+
+    def quantiles(self, levels: ArrayLike, dim: int) -> Floats:
+        """(..., dim) points of the box, for levels that broadcast to that shape."""
+        tilt, precision, size, rate, mean = self._table(dim)
+        edges = np.linspace(-1, 1, 2001)
+        xi = (edges[1:, None] + edges[:-1, None]) / 2
+        log = xi * (tilt - precision * xi / 2) - (size * np.exp(rate * xi) - mean) ** 2 / 2
+        below = np.pad(np.exp(log - log.max(axis=0)).cumsum(axis=0), ((1, 0), (0, 0)))
+        found = _checks.floats("levels", levels) * np.ones(dim)
+        for k in range(dim):
+            found[..., k] = np.interp(found[..., k], below[:, k] / below[-1, k], edges)
+        return found
 
     def compile(self, dim: int) -> Any:
-        return core.box_prior(
-            _checks.one_each("tilt", self.tilt, dim, "variable"),
-            _checks.one_each("precision", self.precision, dim, "variable"),
-        )
+        return core.box_prior(self._table(dim))
+
+    def _table(self, dim: int) -> Floats:
+        return np.array([_checks.one_each(k, v, dim, "variable") for k, v in vars(self).items()])

@@ -1,4 +1,4 @@
-"""Markov chain Monte Carlo on a surrogate."""
+"""Markov chain Monte Carlo on a surrogate, or on a simulator itself."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from .._checks import Floats
 from .._native import core, thread_count
 from ..errors import InputError
 from . import diagnostics
-from .density import cheaper_guide, compile_parts
-from .likelihoods import Gaussian, Likelihood
+from .density import Likelihood
+from .likelihoods import Gaussian
 from .priors import Prior
+from .simulator import Simulator
 from .surrogate import Surrogate
 
 Sampler = Literal["nuts", "langevin"]
@@ -33,7 +34,7 @@ class Posterior:
     """Draws, with what is needed to judge them."""
 
     draws: Floats  # (chains, draws, dim), in [-1, 1]
-    nuisance: dict[str, Floats]  # (chains, draws) for "offset" and "scale", where inferred
+    nuisance: dict[str, Floats]  # (chains, draws) for what the likelihood infers, such as "scale"
     stats: dict[str, Floats]  # (chains, draws) for lp, acceptance_rate, n_steps and diverging
 
     @cached_property
@@ -96,7 +97,7 @@ def check_options(sampler: str, chains: int, draws: int | None, max_draws: int, 
 
 @serial_blas()
 def run_chains(
-    model: Surrogate,
+    model: Surrogate | Simulator,
     likelihood: Likelihood,
     prior: Prior,
     *,
@@ -119,16 +120,14 @@ def run_chains(
     warmup : tuning steps per chain, which are discarded
     progress : called with the steps taken and the steps planned so far
     """
-    if not isinstance(model, Surrogate):
+    if not isinstance(model, Surrogate | Simulator):
         raise InputError(f"the model is a {type(model).__name__}; give a cb.Surrogate")
     cap = check_options(sampler, chains, draws, max_draws, model.dim)
     warmup = _checks.whole("warmup", warmup, 0)
     threads, rng = thread_count(threads), np.random.default_rng(_checks.seed(seed))
 
-    bound = likelihood.bind(model)
-    target = compile_parts(model.basis, bound, prior)
-    guide = cheaper_guide(model.basis, bound, prior, seed, threads)
-    running = core.Chains(target, guide, sampler == "nuts", chains, seed, threads)
+    density = likelihood.compose(model, prior, seed, threads)
+    running = core.Chains(density.target, density.guide, sampler == "nuts", chains, seed, threads)
 
     points, reports = np.empty((chains, 0, model.dim)), np.empty((chains, 0, 4))
     nuisance: dict[str, Floats] = {}
@@ -141,8 +140,9 @@ def run_chains(
     while True:
         more = running.run(0 if taken else warmup, length - points.shape[1], threads, report)
         taken = chains * (warmup + length)
-        points, reports = np.hstack([points, more[0]]), np.hstack([reports, more[1]])
-        for key, values in bound.nuisance(more[0].reshape(-1, model.dim), rng).items():
+        points = np.hstack([points, more[0][..., : model.dim]])
+        reports = np.hstack([reports, more[1]])
+        for key, values in density.nuisance(np.vstack(more[0]), rng).items():
             earlier = nuisance.get(key, np.empty((chains, 0)))
             nuisance[key] = np.hstack([earlier, values.reshape(chains, -1)])
         names = ("lp", "acceptance_rate", "n_steps", "diverging")

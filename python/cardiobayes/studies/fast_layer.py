@@ -54,9 +54,8 @@ def layer_basis(heart: Heart, layer: FastLayer) -> LayerBasis:
     bare = np.zeros(len(heart.points), bool)
     for name in layer.exclude:
         if name not in heart.tissue_names:
-            raise InputError(
-                f"fast_layer.exclude names {name!r}; the tissues are {', '.join(heart.tissue_names)}"
-            )
+            tissues = ", ".join(heart.tissue_names)
+            raise InputError(f"fast_layer.exclude names {name!r}; the tissues are {tissues}")
         bare[heart.nodes_of(heart.tissue_names.index(name))] = True
     triangles = triangles[~bare[triangles].all(axis=1)]
     if not len(triangles):

@@ -98,9 +98,13 @@ class Heart:
 
     def _fibres(self, case: Case) -> Floats:
         assert case.fibres is not None
-        silent = [not np.any(tissue.speed) for tissue in case.tissues.values()]
+        silent = [_is_zero(tissue.speed) for tissue in case.tissues.values()]
         with naming("fibres"):
             return flat_fibres(self.domain, case.fibres, np.array(silent)[self.tissue_of_cell])
+
+
+def _is_zero(speed: object) -> bool:
+    return isinstance(speed, int | float | np.number) and bool(speed == 0)
 
 
 def checked_domain(domain: object) -> Mesh | Grid:

@@ -14,7 +14,6 @@ from ..mapping.lat_map import LatMap
 from .case import Recording
 from .heart import Heart
 
-MS_PER_MM = 1.0  # the noise that projection adds (Konukoglu et al. 2011, section 6.2)
 FAR, TOO_FAR = 4.0, 15.0  # mm, for the median projection distance
 FEWEST_POINTS = 3
 
@@ -35,18 +34,19 @@ class Observations:
     registration: Registration | None
     warnings: list[str]
 
-    def interpolate(self, values: Floats, nodes: Ints) -> Floats:
-        """(..., points) from values whose last axis runs over the sorted `nodes`."""
-        columns = nodes.searchsorted(self.nodes)
-        return sum(values[..., columns[:, k]] * self.weights[:, k] for k in range(3))
+    def interpolate(self, values: Floats, nodes: Ints | None = None) -> Floats:
+        """(..., points) from values whose last axis runs over the sorted `nodes`, or over all."""
+        columns = self.nodes if nodes is None else nodes.searchsorted(self.nodes)
+        return interpolate(values, columns, self.weights)
 
-    def total_sd(self, noise_sd: float, inferred: bool) -> Floats:
-        """Each point's noise. An inferred level scales the map's own sd; a given one adds to it."""
-        variance: Floats | float = noise_sd**2
-        if self.own_sd is not None:
-            own = self.own_sd**2
-            variance = variance * own / own.mean() if inferred else variance + own
-        return np.sqrt(variance + (MS_PER_MM * self.distance) ** 2)
+
+def interpolate(values: Floats, columns: Ints, weights: Floats) -> Floats:
+    """Weighted sums of (points, corners) columns of the last axis."""
+    total = np.zeros((*values.shape[:-1], len(columns)))
+    for corner, weight in zip(columns.T, weights.T, strict=True):
+        used = weight != 0  # or an unreached corner that does not count would give NaN
+        total += np.where(used, values[..., corner], 0) * weight
+    return total
 
 
 def observe(
@@ -59,8 +59,8 @@ def observe(
     if recording.noise_sd is not None:
         _checks.positive("noise_sd", recording.noise_sd, ())
     given, which = np.unique(lat_map.surface, return_inverse=True)
-    given = [str(name) or recording.surface for name in given]
-    names = np.array([heart.surface_name(n, "the map") if n else "" for n in given])[which]
+    named = [str(name) or recording.surface for name in given]
+    names = np.array([heart.surface_name(n, "the map") if n else "" for n in named])[which]
     surfaces = heart.surfaces or {"surface": heart.boundary}
 
     positions, registration, warnings = lat_map.positions, None, []

@@ -1,18 +1,19 @@
 """From a heart and an activation map to a posterior over conduction speeds and onset."""
 
-import numpy as np
-
 from .. import _checks
 from .._archive import PathLike
 from .._blas import serial_blas
 from .._native import thread_count
+from ..errors import InputError
 from ..inference.sampling import Sampler, check_options
 from .case import Case
 from .case_file import as_case
+from .ensemble import solve_ensemble
+from .exact import solver_stand_in
 from .fields import posterior_fields
+from .fitting import Fitting
 from .model import ActivationModel
-from .observations import observe
-from .prepared import PreparedSurrogate, build_surrogate, reached_nodes
+from .prepared import PreparedSurrogate, build_surrogate, check_unknowns, reached_nodes
 from .progress import Progress, stage
 from .refinement import Refinement
 from .result import Result
@@ -38,6 +39,7 @@ def personalise(
     *,
     surrogate: PreparedSurrogate | PathLike | None = None,
     refine: bool = True,
+    exact: bool = False,
     sampler: Sampler = "nuts",
     chains: int = 4,
     draws: int | None = None,
@@ -53,57 +55,35 @@ def personalise(
     case : a `Case`, or the path of a case file
     surrogate : from `prepare`, or its file; built now by default
     refine : whether to refit the surrogate on solves drawn from the posterior
+    exact : sample the solver itself, with no surrogate. It takes about a hundred times the solves.
     sampler, chains, draws, max_draws : as for `run_chains`
     progress : called with a stage's name, its steps done and its steps planned
     """
     seed, threads = _checks.seed(seed), thread_count(threads)
     model = ActivationModel(as_case(case, maps=True))
+    check_unknowns(model)
     check_options(sampler, chains, draws, max_draws, model.dim)
+    if exact and (surrogate is not None or not refine):
+        raise InputError("exact sampling has no surrogate to load or refine; leave one option out")
     if surrogate is not None and not isinstance(surrogate, PreparedSurrogate):
         surrogate = PreparedSurrogate.load(surrogate)
     if surrogate is not None:
         surrogate.check_stands_for(model)
-    nodes = reached_nodes(model)
-    observations = observe(model.heart, model.recording, nodes, seed, threads)
-    prepared = surrogate or build_surrogate(model, nodes, seed, threads, progress)
 
-    refinement = Refinement(model, observations, seed, threads, progress)
-    first = refinement.start(prepared)
-    last = refinement.refine(first) if refine else first
-    posterior = refinement.sample(
-        last, "Sampling", sampler=sampler, chains=chains, draws=draws, max_draws=max_draws
+    fitting, refinement = Fitting(model, seed, threads, progress), None
+    if exact:
+        stand_in = solver_stand_in(fitting)
+    else:
+        prepared = surrogate or build_surrogate(model, fitting.reached, seed, threads, progress)
+        refinement = Refinement(fitting, prepared.at(fitting.maps))
+        stand_in = refinement.refined() if refine else refinement.unrefined()
+    fit = fitting.sample(
+        stand_in, "Sampling", sampler=sampler, chains=chains, draws=draws, max_draws=max_draws
     )
 
-    xi = last.outward(posterior.draws)
-    flat = xi.reshape(-1, model.dim)
-    values = dict(zip(model.speed_names, model.speeds(flat).T, strict=True))
-    values = {name: values.get(name, flat[:, k]) for k, name in enumerate(model.names)}
-    values["time_zero"] = posterior.nuisance["offset"]
-    if "scale" in posterior.nuisance:
-        values["noise_sd"] = last.noise_sd * posterior.nuisance["scale"]
-    samples = {name: column.reshape(xi.shape[:2]) for name, column in values.items()}
-    onsets = model.onsets(flat).reshape(*xi.shape[:2], 3)
-
-    fields = posterior_fields(
-        model, observations, flat, samples["time_zero"].ravel(), threads, stage(progress, "Mapping")
-    )
-    error = fields.solved_times - last.surrogate(last.inward(fields.solved_xi), threads)
-    surrogate_figures = {
-        "prior_rms_error_ms": _rms(first.surrogate.errors),
-        "held_out_rms_error_ms": _rms(last.surrogate.errors),
-        "posterior_rms_error_ms": _rms(error - error.mean(axis=1, keepdims=True)),
-        "rounds": refinement.rounds,
-        "refinement_solves": refinement.solves,
-        "terms": len(last.surrogate.indices),
-        "contains_posterior": not last.confines(posterior),
-    }
-    noise_sd = float(np.mean(samples.get("noise_sd", last.noise_sd)))
-    point_sd = observations.total_sd(noise_sd, "noise_sd" in samples)
-    run = {"sampler": sampler, "seed": seed, "surrogate": surrogate_figures}
-    summary = summarise(model, observations, samples, onsets, posterior, fields, point_sd, run)
-    return Result(summary, samples, onsets, posterior.stats, model, observations, fields, point_sd)
-
-
-def _rms(values: _checks.Floats | None) -> float:
-    assert values is not None
-    return float(np.sqrt(np.mean(values**2)))
+    ensemble, times = solve_ensemble(fitting, fit, stage(progress, "Mapping"))
+    samples, xi = fitting.named_draws(fit), fit.xi
+    onsets = model.onsets(xi).reshape(chains, -1, len(model.sites), 3)
+    summary = summarise(fitting, fit, refinement, ensemble, samples, onsets, sampler, seed)
+    fields = posterior_fields(model, xi, times)
+    return Result(summary, samples, onsets, fit.posterior.stats, model, fitting.maps, fields, ensemble)

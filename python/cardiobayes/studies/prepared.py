@@ -1,6 +1,6 @@
 """A surrogate of the whole prior, which needs no map and so can be built before a procedure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import comb
 from typing import Self
@@ -13,25 +13,28 @@ from .._checks import Floats, Ints
 from ..errors import InputError, naming
 from ..inference.surrogate import Surrogate
 from .model import ActivationModel
+from .observations import Observations
+from .onsets import numbered
 from .progress import Progress, stage
 
 FORMAT_VERSION = 1
 MOST_TERMS = 20_000
+MOST_HELD_OUT = 150
 RANK = 64
 
 
 @dataclass(frozen=True)
 class PreparedSurrogate:
-    """The times of every surface node that the wave reaches, with the onset at time zero."""
+    """The times of every surface node that each map's beat reaches, from its first onset."""
 
     surrogate: Surrogate
-    nodes: Ints  # of its outputs, sorted
+    nodes: list[Ints]  # for each map, sorted; end to end they are its outputs
     names: list[str]  # of its inputs
     fingerprint: str  # of the model that it stands for
 
     def save(self, path: PathLike) -> None:
-        arrays = self.surrogate.arrays()
-        arrays |= {"nodes": self.nodes, "names": self.names, "fingerprint": self.fingerprint}
+        arrays = self.surrogate.arrays() | {"names": self.names, "fingerprint": self.fingerprint}
+        arrays |= {"nodes": np.concatenate(self.nodes), "counts": [len(n) for n in self.nodes]}
         save_arrays(path, "prepared surrogate", FORMAT_VERSION, arrays)
 
     @classmethod
@@ -39,59 +42,92 @@ class PreparedSurrogate:
         with loading_arrays(path, "prepared surrogate", FORMAT_VERSION) as arrays:
             surrogate = Surrogate.from_arrays(arrays)
             nodes = _checks.indices("nodes", arrays["nodes"], 2**31 - 1)
-            if nodes.shape != (surrogate.outputs,) or surrogate.errors is None:
+            whole = surrogate.errors is not None and surrogate.modes is not None
+            if nodes.shape != (surrogate.outputs,) or not whole:
                 raise ValueError("its parts do not match; build it again")
-            return cls(surrogate, nodes, arrays["names"].tolist(), str(arrays["fingerprint"]))
+            each = np.split(nodes, np.cumsum(arrays["counts"])[:-1])
+            return cls(surrogate, [*each], arrays["names"].tolist(), str(arrays["fingerprint"]))
+
+    def at(self, maps: Sequence[Observations]) -> Surrogate:
+        """The same, read off at the points of all maps."""
+        whole, ends = self.surrogate, np.cumsum([len(nodes) for nodes in self.nodes])[:-1]
+
+        def read(rows: Floats | None) -> Floats:
+            assert rows is not None
+            parts = zip(maps, np.hsplit(rows, ends), self.nodes, strict=True)
+            return np.hstack([points.interpolate(part, nodes) for points, part, nodes in parts])
+
+        return Surrogate(
+            whole.indices, whole.weights, modes=read(whole.modes), errors=read(whole.errors)
+        )
 
     def check_stands_for(self, model: ActivationModel) -> None:
         if self.fingerprint != model.fingerprint():
             raise InputError(
-                "the surrogate was built for another mesh, surfaces, fibres, speed ranges, fast "
-                "layer or onset region; prepare it again from this case"
+                "the surrogate was built for another mesh, surfaces, fibres, ranges, fast layer "
+                "or onsets; prepare it again from this case"
             )
 
 
-def reached_nodes(model: ActivationModel) -> Ints:
-    """The surface nodes that the wave reaches."""
-    heart = model.heart
+def reached_nodes(model: ActivationModel) -> list[Ints]:
+    """The surface nodes that each map's wave reaches."""
+    heart, found = model.heart, []
     nodes = np.unique(np.vstack([heart.boundary, *heart.surfaces.values()]))
-    with naming("map.onset"):
-        with_times = np.isfinite(model.times(np.zeros((1, model.dim)), nodes)[0])
-    if not with_times.any():
-        raise InputError("no wave leaves the onset; move it onto tissue that conducts")
-    return nodes[with_times]
+    for beat in range(len(model.case.maps)):
+        with naming(f"{numbered('map', beat)}.onset"):
+            with_times = np.isfinite(model.times(np.zeros((1, model.dim)), nodes, beat=beat)[0])
+        if not with_times.any():
+            raise InputError("no wave leaves the onset; move it onto tissue that conducts")
+        found.append(nodes[with_times])
+    return found
+
+
+def check_unknowns(model: ActivationModel) -> None:
+    if model.dim == 0:
+        raise InputError("the case has no unknowns; give a speed a range, or the onset a region")
 
 
 def build_surrogate(
-    model: ActivationModel, nodes: Ints, seed: int, threads: int | None, progress: Progress | None
+    model: ActivationModel,
+    nodes: list[Ints],
+    seed: int,
+    threads: int | None,
+    progress: Progress | None,
 ) -> PreparedSurrogate:
-    if model.dim == 0:
-        raise InputError("the case has no unknowns; give a speed a range, or the onset a region")
+    check_unknowns(model)
     runs = max(200, 20 * model.dim)
     rng = np.random.default_rng([_checks.seed(seed), 0])
     strata = rng.permuted(np.tile(np.arange(runs), (model.dim, 1)), axis=1).T
     xi = 2 * (strata + rng.random(strata.shape)) / runs - 1  # a Latin hypercube
     times = finite_times(model, xi, nodes, threads, stage(progress, "Solving across the prior"))
-    return PreparedSurrogate(
-        fit(xi, times, runs // 5, threads), nodes, model.names, model.fingerprint()
-    )
+    surrogate = fit(xi, np.hstack(times), min(runs // 5, MOST_HELD_OUT), threads)
+    return PreparedSurrogate(surrogate, nodes, model.names, model.fingerprint())
 
 
 def finite_times(
     model: ActivationModel,
     xi: Floats,
-    nodes: Ints,
+    nodes: list[Ints],
     threads: int | None,
     progress: Callable[[int, int], None] | None,
-) -> Floats:
-    times = model.times(xi, nodes, threads, progress)
-    cut_off = np.isinf(times).any(axis=1)
-    if cut_off.any():
-        raise InputError(
-            f"the onset's region includes {model.onsets(xi[cut_off])[0].round(1).tolist()}, which "
-            "is blocked or cut off from the rest; choose a region within one piece of live tissue"
-        )
-    return times
+) -> list[Floats]:
+    """For each map, (samples, its nodes)."""
+    found: list[Floats] = []
+
+    def report(done: int, planned: int) -> None:
+        if progress:
+            progress(len(found) * planned + done, len(nodes) * planned)
+
+    for beat, wanted in enumerate(nodes):
+        found.append(model.times(xi, wanted, threads, report, beat=beat))
+        cut_off = np.isinf(found[-1]).any(axis=1)
+        if cut_off.any():
+            places = [np.round(s.position, 1)[0].tolist() for s in model.sources(xi[cut_off], beat)]
+            raise InputError(
+                f"the onset's region includes {' or '.join(map(str, places))}, which is blocked or "
+                "cut off from the rest; choose a region within one piece of live tissue"
+            )
+    return found
 
 
 def fit(xi: Floats, times: Floats, held_out: int, threads: int | None) -> Surrogate:
@@ -102,4 +138,4 @@ def fit(xi: Floats, times: Floats, held_out: int, threads: int | None) -> Surrog
     runs, dim = xi.shape
     order = max(k for k in range(2, 9) if k == 2 or comb(dim + k, k) <= MOST_TERMS)
     last = np.arange(runs - held_out, runs)
-    return Surrogate.fit(xi, times, order, rank=RANK, validation=last, threads=threads)
+    return Surrogate.fit(xi, times, order, rank=max(RANK, 3 * dim // 2), validation=last, threads=threads)

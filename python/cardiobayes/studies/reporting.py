@@ -121,3 +121,16 @@ def _rounded(parameter: dict[str, Any], digits: int) -> list[str]:
     """Mean, sd and quantiles, to so many significant digits of the sd."""
     places = min(max(digits - 1 - floor(log10(parameter["sd"] or 1e-3)), 0), 4)
     return [f"{parameter[key]:.{places}f}" for key in ("mean", "sd", "q05", "q95")]
+
+
+def check_sentences(checks: dict[str, Any]) -> list[str]:
+    ours, baseline = checks["held_out"], checks["held_out"]["constant_speed"]
+    sentences = [
+        f"Regions left out of the fit are predicted to {ours['rms_error_ms']:.1f} ms, with "
+        f"{ours['coverage_90']:.0%} of their points in the 90% band; one constant speed gives "
+        f"{baseline['rms_error_ms']:.1f} ms and {baseline['coverage_90']:.0%}."
+    ]
+    for key, words in (("unconstrained", "The data say little about"), ("at_bound", "At a bound:")):
+        if checks[key]:
+            sentences.append(f"{words} {', '.join(checks[key])}.")
+    return sentences

@@ -11,16 +11,19 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
+from .. import _checks
 from .._archive import PathLike, replacing
 from .._checks import Floats
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
+from ..io.columns import write_columns
 from ..io.posterior_nc import write_posterior
 from ..io.vtk import write_mesh
 from ..report.content import Report
 from ..report.page import fragment, page
 from . import reporting
+from .ensemble import Ensemble
 from .fields import Fields
 from .model import ActivationModel
 from .observations import Observations
@@ -28,7 +31,7 @@ from .observations import Observations
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FILES = ("posterior.nc", "fields.vtu", "summary.json", "report.html")
+FILES = ("posterior.nc", "fields.vtu", "points.csv", "ensemble.npz", "summary.json", "report.html")
 FigureFormat = Literal["png", "svg", "pdf"]
 
 
@@ -38,12 +41,12 @@ class Result:
 
     summary: dict[str, Any]  # as in summary.json
     draws: dict[str, Floats]  # (chains, draws) for each parameter
-    onset_draws: Floats  # (chains, draws, 3)
+    site_draws: Floats  # (chains, draws, onsets, 3)
     sample_stats: dict[str, Floats]
     model: ActivationModel
-    observations: Observations
+    maps: list[Observations]
     fields: Fields
-    point_sd: Floats  # the noise of each fitted point
+    ensemble: Ensemble
 
     @property
     def converged(self) -> bool:
@@ -55,12 +58,32 @@ class Result:
 
     @property
     def onset(self) -> Floats:
-        """The mean position of the heaviest mode."""
+        """The mean position of the first onset's heaviest mode."""
         return np.array(self.summary["onsets"][0]["position"])
 
     @property
+    def onset_draws(self) -> Floats:
+        """(chains, draws, 3) of the first onset."""
+        return self.site_draws[:, :, 0]
+
+    def points(self, map: int = 1) -> dict[str, Any]:
+        """The columns of points.csv for one map. `row` counts its usable points from 0."""
+        number = _checks.whole("map", map, 1, len(self.maps)) - 1
+        beat, fitted = self.ensemble.beats[number], self.ensemble.fitted(number)
+        return {
+            "map": np.full(len(beat.lat), map),
+            "row": self.maps[number].rows,
+            **dict(zip("xyz", beat.position.T, strict=True)),
+            "lat": beat.lat,
+            "noise_sd": beat.sd,
+            "fitted": fitted.mean(axis=0),
+            "fitted_sd": fitted.std(axis=0, ddof=1),
+            "outlier_probability": beat.outlier,
+        }
+
+    @property
     def lat_mean(self) -> Floats:
-        """Per node or voxel, on the map's clock."""
+        """Per node or voxel, on the first map's clock, with the model's error."""
         return self.model.heart.spread(self.fields.on_nodes["lat_mean"], np.inf)
 
     @property
@@ -96,8 +119,15 @@ class Result:
                 replacing(target / "summary.json") as summary,
                 replacing(target / "fields.vtu") as fields,
                 replacing(target / "posterior.nc") as posterior,
+                replacing(target / "points.csv") as points,
+                replacing(target / "ensemble.npz") as ensemble,
             ):
-                draws = self.draws | {"onset.position": self.onset_draws}
+                draws = self.draws | {
+                    f"{site.name}.position": self.site_draws[:, :, k]
+                    for k, site in enumerate(self.model.sites)
+                }
+                write_columns(points, [self.points(k + 1) for k in range(len(self.maps))])
+                self.ensemble.save(ensemble)
                 write_posterior(posterior, {"posterior": draws, "sample_stats": stats})
                 write_mesh(fields, self.mesh())
                 summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
@@ -152,15 +182,20 @@ class Result:
             f"{p['rhat']:8.3f}{p['ess']:7.0f}"
             for name, p in self.parameters.items()
         ]
-        for mode in self.summary["onsets"][0]["modes"]:
-            x, y, z = mode["position"]
+        for onset in self.summary["onsets"]:
+            for mode in onset["modes"]:
+                x, y, z = mode["position"]
+                lines.append(
+                    f"{onset['name']} at ({x:.1f}, {y:.1f}, {z:.1f}) ± {mode['spread_mm']:.1f} mm, "
+                    f"probability {mode['weight']:.2f}"
+                )
+        for fit in self.summary["maps"]:
             lines.append(
-                f"onset at ({x:.1f}, {y:.1f}, {z:.1f}) ± {mode['spread_mm']:.1f} mm, "
-                f"probability {mode['weight']:.2f}"
+                f"{fit['points']:,} points fitted to {fit['rms_error_ms']:.1f} ms RMS, "
+                f"{fit['outliers']:,} of them set aside as mis-annotated"
             )
-        fit = self.summary["fit"]
-        lines.append(f"{fit['points']:,} points fitted to {fit['rms_error_ms']:.1f} ms RMS")
-        lines += [f"{count:,} points dropped: {reason}" for reason, count in fit["dropped"].items()]
+            lines += [f"{n:,} points dropped: {reason}" for reason, n in fit["dropped"].items()]
+        lines += reporting.check_sentences(self.summary["checks"])
         lines += [f"Warning: {warning}" for warning in self.summary["warnings"]]
         lines += [f"NOT CONVERGED: {problem}" for problem in self.summary["problems"][:3]]
         return "\n".join(lines)

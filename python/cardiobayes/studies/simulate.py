@@ -25,7 +25,8 @@ from .case import Case
 from .case_file import as_case
 from .fibre_choice import choose_fibres
 from .heart import checked_domain, flat_fibres, spread
-from .model import FASTEST, ActivationModel
+from .laws import FASTEST
+from .model import ActivationModel
 from .selections import cell_values, labelled
 
 SUFFIXES = (".vtu", ".vti", ".dat", ".csv")

@@ -9,105 +9,82 @@ from .. import __version__
 from .._checks import Floats
 from .._native import instruction_set
 from ..inference import diagnostics
-from ..inference.sampling import LEAST_ESS, WORST_RHAT, Posterior, has_converged
-from .fields import SLOW, Fields
-from .model import ActivationModel
+from ..inference.sampling import LEAST_ESS, WORST_RHAT, has_converged
+from . import checks
+from .checks import rms
+from .ensemble import Ensemble
+from .fields import SLOW
+from .fitting import Fit, Fitting
 from .observations import Observations
+from .onsets import onset_modes
+from .refinement import Refinement
 
 FORMAT_VERSION = 1
-MODE_GAP = 3.0  # mm; draws of the onset with no others between them over this far are two modes
 UNFAITHFUL = 2.0  # the surrogate's error at the draws, over its held-out error
 AT_THE_RIM = 0.95  # in the patch's coordinates
 POOR_FIT = 1.5  # residuals over their stated noise
+POOR_COVERAGE = 0.75  # of held-out 90% bands
 
 
 def summarise(
-    model: ActivationModel,
-    observations: Observations,
+    fitting: Fitting,
+    fit: Fit,
+    refinement: Refinement | None,
+    ensemble: Ensemble,
     samples: dict[str, Floats],
     onsets: Floats,
-    posterior: Posterior,
-    fields: Fields,
-    point_sd: Floats,
-    run: dict[str, Any],
+    sampler: str,
+    seed: int,
 ) -> dict[str, Any]:
+    model = fitting.model
     parameters = {name: _describe(draws) for name, draws in samples.items()}
-    for name, bounds in zip(model.speed_names, model.bounds.tolist(), strict=True):
-        if name in parameters:
-            parameters[name]["prior"] = bounds
-    problems = [
-        f"{name} has R-hat {p['rhat']:.3f} and ESS {p['ess']:.0f}, against limits of {WORST_RHAT} "
-        f"and {LEAST_ESS}; allow more draws"
-        for name, p in parameters.items()
-        if not has_converged(p["rhat"], p["ess"])
-    ]
-    if not run["surrogate"]["contains_posterior"]:
-        problems.append(
-            "the posterior kept moving out of the region where the surrogate was refined; "
-            "check that the model can explain the map"
-        )
-
-    error, allowed = (run["surrogate"][f"{k}_rms_error_ms"] for k in ("posterior", "held_out"))
-    if error > max(UNFAITHFUL * allowed, 0.1 * np.median(point_sd)):
-        problems.append(
-            f"the surrogate errs by {error:.2f} ms at the draws, where the likelihood allowed for "
-            f"{allowed:.2f} ms; narrow the priors, or use fewer parameters"
-        )
-
-    residual = observations.lat - fields.predicted.mean(axis=0)
-    misfit = float(np.sqrt(np.mean((residual / point_sd) ** 2)))
-    warnings = list(observations.warnings)
-    if misfit > POOR_FIT:
-        warnings.append(
-            f"the residuals are {misfit:.1f} times the stated noise, so the intervals are too "
-            "narrow; leave noise_sd out to infer it, and check the registration and the onset"
-        )
-    if model.patch:
-        outermost = np.maximum(np.abs(samples["onset.u"]), np.abs(samples["onset.v"]))
-        if np.median(outermost) > AT_THE_RIM:
-            warnings.append(
-                "the onset presses on the edge of its region, so it may lie outside; "
-                "move the region, or widen it"
-            )
-    registration, distance = observations.registration, observations.distance
-    modes = onset_modes(onsets.reshape(-1, 3))
+    for name in model.names:
+        parameters[name] |= checks.movement(model, name, samples[name])
+    maps = [_map(ensemble, k, observations) for k, observations in enumerate(fitting.maps)]
+    surrogate = refinement and _surrogate(fit, refinement, ensemble)
+    findings = {
+        "held_out": checks.held_out(ensemble, fitting.threads),
+        "unconstrained": [n for n in model.names if not parameters[n]["constrained"]],
+        "at_bound": [n for n in model.names if parameters[n]["presses_on"]],
+        "explained": all(own["focal"]["explained"] for own in maps),
+    }
+    problems = _problems(parameters, surrogate, ensemble)
+    each_modes = [onset_modes(onsets[:, :, k].reshape(-1, 3)) for k in range(len(model.sites))]
     return {
         "format_version": FORMAT_VERSION,
         "converged": not problems,
         "problems": problems,
-        "warnings": warnings,
+        "warnings": _warnings(fitting, maps, findings, parameters, samples),
         "parameters": parameters,
-        "onsets": [{"position": modes[0]["position"], "known": not model.patch, "modes": modes}],
-        "fit": {
-            "points": len(residual),
-            "dropped": observations.dropped,
-            "rms_error_ms": float(np.sqrt(np.mean(residual**2))),
-            "error_over_noise": misfit,
-            "median_projection_mm": float(np.median(distance)),
-            "largest_projection_mm": float(distance.max()),
-        },
-        "registration": registration
-        and {
-            "matrix": registration.matrix.tolist(),
-            "median_distance_before_mm": float(np.median(registration.distance_before)),
-            "median_distance_after_mm": float(np.median(registration.distance_after)),
-            "determined": bool(registration.determined),
-        },
-        "surrogate": run["surrogate"],
+        "onsets": [
+            {
+                "position": modes[0]["position"],
+                "name": site.name,
+                "map": site.beat + 1,
+                "known": not site.patch,
+                "modes": modes,
+            }
+            for site, modes in zip(model.sites, each_modes, strict=True)
+        ],
+        "checks": findings,
+        "maps": maps,
+        "surrogate": surrogate,
         "sampler": {
-            "name": run["sampler"],
+            "name": sampler,
             "chains": onsets.shape[0],
             "draws": onsets.shape[1],
-            "divergences": int(posterior.stats["diverging"].sum()),
+            "divergences": int(fit.posterior.stats["diverging"].sum()),
         },
         "model": {
             "prior": model.case.prior,
             "diffusion": model.case.diffusion is not None,
+            "outliers": bool(model.case.errors.outliers),
+            "correlation_length_mm": fitting.field.length if model.case.errors.correlated else None,
             "slow_below": SLOW,
             "fast_layer_centres": model.layer and model.layer.centres.tolist(),
             "fingerprint": model.fingerprint(),
         },
-        "seed": run["seed"],
+        "seed": seed,
         "versions": {
             "cardiobayes": __version__,
             "numpy": np.__version__,
@@ -115,6 +92,121 @@ def summarise(
         },
         "instruction_set": instruction_set,
     }
+
+
+def _map(ensemble: Ensemble, number: int, observations: Observations) -> dict[str, Any]:
+    beat, registration = ensemble.beats[number], observations.registration
+    residual, trust = beat.lat - ensemble.fitted(number).mean(axis=0), 1 - beat.outlier + 1e-9
+    changes = observations.interpolate(beat.mesh_changes)
+    return {
+        "points": len(residual),
+        "dropped": observations.dropped,
+        "outliers": int(np.sum(beat.outlier > 0.5)),
+        "rms_error_ms": rms(residual, trust),
+        "noise_ms": rms(beat.sd, trust),
+        # The median, since setting outliers aside would hide an understated noise.
+        "error_over_noise": float(np.median(np.abs(residual) / beat.sd) / 0.6745),
+        "mesh_error_ms": _shape_error(changes) if len(changes) else None,
+        "focal": checks.focal_verdict(ensemble, number),
+        "median_projection_mm": float(np.median(observations.distance)),
+        "largest_projection_mm": float(observations.distance.max()),
+        "registration": registration
+        and {
+            "matrix": registration.matrix.tolist(),
+            "median_distance_before_mm": float(np.median(registration.distance_before)),
+            "median_distance_after_mm": float(np.median(registration.distance_after)),
+            "determined": bool(registration.determined),
+        },
+    }
+
+
+def _surrogate(fit: Fit, refinement: Refinement, ensemble: Ensemble) -> dict[str, Any]:
+    last = fit.stand_in
+    solved = np.hstack([beat.solved for beat in ensemble.beats])
+    return {
+        "prior_rms_error_ms": rms(refinement.first.errors),
+        "held_out_rms_error_ms": rms(last.errors),
+        "posterior_rms_error_ms": _shape_error(solved - last.times(last.inward(ensemble.xi), 1)),
+        "rounds": refinement.rounds,
+        "refinement_solves": refinement.solves,
+        "contains_posterior": not fit.confined,
+    }
+
+
+def _shape_error(errors: Floats) -> float:
+    """Without each row's mean, which the time zero absorbs."""
+    return rms(errors - errors.mean(axis=1, keepdims=True))
+
+
+def _problems(
+    parameters: dict[str, Any], surrogate: dict[str, Any] | None, ensemble: Ensemble
+) -> list[str]:
+    problems = [
+        f"{name} has R-hat {p['rhat']:.3f} and ESS {p['ess']:.0f}, against limits of {WORST_RHAT} "
+        f"and {LEAST_ESS}; allow more draws"
+        for name, p in parameters.items()
+        if not has_converged(p["rhat"], p["ess"])
+    ]
+    if surrogate is None:
+        return problems
+    if not surrogate["contains_posterior"]:
+        problems.append(
+            "the posterior kept moving out of the region where the surrogate was refined; "
+            "check that the model can explain the map"
+        )
+    error, allowed = (surrogate[f"{k}_rms_error_ms"] for k in ("posterior", "held_out"))
+    if error > max(UNFAITHFUL * allowed, 0.1 * min(np.median(b.sd) for b in ensemble.beats)):
+        problems.append(
+            f"the surrogate errs by {error:.2f} ms at the draws, where the likelihood allowed for "
+            f"{allowed:.2f} ms; narrow the priors, or use fewer parameters"
+        )
+    return problems
+
+
+def _warnings(
+    fitting: Fitting,
+    maps: list[dict[str, Any]],
+    findings: dict[str, Any],
+    parameters: dict[str, Any],
+    samples: dict[str, Floats],
+) -> list[str]:
+    warnings = []
+    for number, (own, observations) in enumerate(zip(maps, fitting.maps, strict=True)):
+        found, focal = list(observations.warnings), own["focal"]
+        if not focal["explained"]:
+            found.append(
+                f"a focal model cannot explain this map, whose times have an sd of "
+                f"{focal['map_sd_ms']:.0f} ms: {', and '.join(focal['reasons'])}. The speeds and "
+                "onset mean little. The rhythm may be re-entrant; otherwise check the onset's "
+                "region, the registration, and for block or onsets that the case lacks"
+            )
+        if own["error_over_noise"] > POOR_FIT:
+            found.append(
+                f"the residuals are {own['error_over_noise']:.1f} times the stated noise, so the "
+                "intervals are too narrow; leave noise_sd out to infer it, and check the "
+                "registration and the onset"
+            )
+        warnings += [f"map {number + 1}: {text}" if len(maps) > 1 else text for text in found]
+    for site in (site for site in fitting.model.sites if site.patch):
+        outermost = np.maximum(*(np.abs(samples[f"{site.name}.{axis}"]) for axis in "uv"))
+        if np.median(outermost) > AT_THE_RIM:
+            warnings.append(
+                f"the {site.name} presses on the edge of its region, so it may lie outside; "
+                "move the region, or widen it"
+            )
+    # Of a layer's many centres, some press on a bound by chance.
+    warnings += [
+        f"{name} presses on the {parameters[name]['presses_on']} bound of its prior; widen that"
+        for name in findings["at_bound"]
+        if not name.startswith("fast_layer.") and not name.endswith((".u", ".v"))
+    ]
+    coverage = findings["held_out"]["coverage_90"]
+    if coverage < POOR_COVERAGE and sum(own["points"] for own in maps) >= 50:
+        warnings.append(
+            f"90% bands hold only {coverage:.0%} of held-out points, so predictions away from the "
+            "measured points are less sure than they look"
+        )
+    return warnings
 
 
 def _describe(draws: Floats) -> dict[str, Any]:
@@ -128,25 +220,3 @@ def _describe(draws: Floats) -> dict[str, Any]:
         "rhat": float(np.nan_to_num(diagnostics.rhat(draws), nan=1e6, posinf=1e6)),
         "ess": float(diagnostics.ess(draws)),
     }
-
-
-def onset_modes(positions: Floats) -> list[dict[str, Any]]:
-    """Separate clusters of draws, heaviest first. Stray draws join the nearest cluster."""
-    from scipy.sparse.csgraph import connected_components
-
-    thinned = positions[:: 1 + len(positions) // 1000]
-    gaps = np.linalg.norm(thinned[:, None] - thinned, axis=2)
-    labels = connected_components(gaps < MODE_GAP, directed=False)[1]
-    sizes = np.bincount(labels)
-    solid = sizes[labels] >= min(0.02 * len(thinned), sizes.max())
-    labels = labels[solid][gaps[:, solid].argmin(axis=1)]
-    clusters = sorted((thinned[labels == k] for k in np.unique(labels)), key=len, reverse=True)
-    clusters = [positions] if len(clusters) == 1 else clusters
-    return [
-        {
-            "position": cluster.mean(axis=0).tolist(),
-            "weight": len(cluster) / sum(map(len, clusters)),
-            "spread_mm": float(np.sqrt(cluster.var(axis=0).sum())),
-        }
-        for cluster in clusters
-    ]
