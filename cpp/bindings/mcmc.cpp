@@ -137,6 +137,7 @@ void bind_mcmc(py::module_& module) {
                                              seed, interruptible(threads));
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
+      .def("add_langevin", &Chains::add_langevin)
       .def("run", [](Chains& chains, int warmup, int draws, int threads, py::handle progress) {
         Array<double> points({chains.count(), draws, chains.dim()}),
             reports({chains.count(), draws, 4});

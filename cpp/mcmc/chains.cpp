@@ -1,5 +1,8 @@
 #include "mcmc/chains.hpp"
 
+#include <thread>
+#include <utility>
+
 #include "mcmc/langevin.hpp"
 #include "mcmc/modes.hpp"
 #include "mcmc/nuts.hpp"
@@ -30,7 +33,7 @@ Chains::Chains(Parts target, std::optional<Parts> guide, Sampler sampler, int co
   modes_ = distinct(peaks);
 
   for (int index = 0; index < count; ++index) {
-    Chain chain{moving.density(), Random(seed, index), {}, {}, {}};
+    Chain chain{moving.density(), Random(seed, index), {}, {}};
     // Twice as wide as the peak, so that agreement between the chains means something.
     const Peak& peak = peaks[index % peaks.size()];
     chain.state.z = peak.state.z + 2 * peak.scale * chain.random.normal(size);
@@ -67,10 +70,16 @@ Transition Chains::advance(Chain& chain, bool warming) const {
   const State before = chain.state;
   // Warm-up tunes to one mode's shape, not to the gaps between modes. The order is random so that
   // the whole move is reversible, as delayed acceptance needs.
-  const bool jumps_first = chain.random.uniform() < 0.5;
-  if (!warming && jumps_first) jump(chain);
-  const Transition transition = chain.kernel->step(chain.density, chain.state, chain.random);
-  if (!warming && !jumps_first) jump(chain);
+  const bool reversed = chain.random.uniform() < 0.5;
+  const auto step = [&](Kernel* kernel) {
+    return kernel ? kernel->step(chain.density, chain.state, chain.random) : Transition{};
+  };
+  if (!warming && reversed) jump(chain);
+  Transition other = reversed ? step(chain.earlier.get()) : Transition{};
+  Transition transition = step(chain.kernel.get());
+  if (!reversed) other = step(chain.earlier.get());
+  if (!warming && !reversed) jump(chain);
+  transition.gradients += other.gradients, transition.diverged |= other.diverged;
   if (chain.target) {
     const double excess = excess_of(*chain.target, chain.state);
     chain.random.accepts(excess - chain.excess) ? void(chain.excess = excess)
@@ -79,29 +88,45 @@ Transition Chains::advance(Chain& chain, bool warming) const {
   return transition;
 }
 
+void Chains::add_langevin() {
+  for (Chain& chain : chains_) {
+    chain.earlier = std::exchange(chain.kernel, std::make_unique<ManifoldLangevin>());
+  }
+}
+
+void Chains::record(const Chain& chain, const Transition& transition, double* point,
+                    double* report) const {
+  Eigen::Map<Vector>(point, dim()) = chain.density.variables(chain.state.z);
+  Eigen::Map<Eigen::Vector4d>(report) << chain.state.log_density + chain.excess,
+      transition.acceptance, transition.gradients, transition.diverged;
+}
+
 void Chains::run(int warmup, int draws, double* points, double* reports, const Workers& workers) {
-  std::atomic<std::int64_t> steps = 0;
+  std::atomic<std::int64_t> steps = 0, next = 0, finished = 0;
   std::atomic<bool> stopped = false;
-  const std::size_t size = dim();
-  const auto run_one = [&](std::int64_t index, int thread) {
-    Chain& chain = chains_[index];
-    for (std::int64_t i = -warmup; i < draws && !stopped; ++i) {
-      const Transition transition = advance(chain, i < 0);
-      if (i < 0) {
-        chain.kernel->adapt(chain.state, transition, int(warmup + i + 1), warmup);
-      } else {
-        const std::size_t row = index * draws + i;
-        Eigen::Map<Vector>(points + row * size, size) = chain.density.variables(chain.state.z);
-        Eigen::Map<Eigen::Vector4d>(reports + row * 4) << chain.state.log_density + chain.excess,
-            transition.acceptance, transition.gradients, transition.diverged;
+  const auto work = [&](bool polls) {
+    for (std::int64_t index = next++; index < count(); index = next++, ++finished) {
+      Chain& chain = chains_[index];
+      for (std::int64_t i = -warmup; i < draws && !stopped; ++i, ++steps) {
+        const Transition transition = advance(chain, i < 0);
+        if (i < 0) {
+          chain.kernel->adapt(chain.state, transition, int(warmup + i + 1), warmup);
+        } else {
+          const std::size_t row = index * draws + i;
+          record(chain, transition, points + row * dim(), reports + row * 4);
+        }
+        if (polls) workers.poll(steps);
       }
-      const std::int64_t taken = ++steps;
-      if (thread == 0 && workers.poll) workers.poll(taken);
+    }
+    while (polls && finished < count() && !stopped) {  // the caller's thread still heeds Ctrl-C
+      std::this_thread::sleep_for(std::chrono::microseconds(500));
+      workers.poll(steps);
     }
   };
-  parallel_for(count(), {workers.threads, {}}, [&](std::int64_t index, int thread) {
+  const int threads = std::min(workers.threads, count());
+  parallel_for(threads, {threads, {}}, [&](std::int64_t, int thread) {
     try {
-      run_one(index, thread);
+      work(thread == 0 && workers.poll);
     } catch (...) {
       stopped = true;
       throw;

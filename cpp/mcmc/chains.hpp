@@ -31,7 +31,11 @@ class Chains {
   Chains(const Chains&) = delete;
 
   int count() const { return int(chains_.size()); }
-  int dim() const { return int(chains_[0].state.z.size()); }
+  int dim() const { return chains_[0].density.dim(); }
+
+  // From now on each step is a Langevin move as well, whose metric follows a curved ridge. The next
+  // warm-up tunes it alone.
+  void add_langevin();
 
   // Tunes for `warmup` steps, then writes `draws` sets of variables as (chains, draws, dim), and
   // for each its log density, acceptance, gradient count and divergence as (chains, draws, 4).
@@ -44,12 +48,15 @@ class Chains {
     Random random;
     State state;
     std::unique_ptr<Kernel> kernel;
-    std::optional<Density> target;  // if `density` is only a guide
-    double excess = 0;              // the target's log density over the guide's, at the state
+    std::unique_ptr<Kernel> earlier = {};  // tuned already, if another has been added
+    std::optional<Density> target = {};    // if `density` is only a guide
+    double excess = 0;  // the target's log density over the guide's, at the state
   };
 
   void jump(Chain& chain) const;
   Transition advance(Chain& chain, bool warming) const;
+  void record(const Chain& chain, const Transition& transition, double* point,
+              double* report) const;
 
   std::vector<Chain> chains_;
   std::vector<Vector> modes_;

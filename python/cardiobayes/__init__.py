@@ -19,7 +19,18 @@ from .inference.priors import Prior
 from .inference.sampling import Posterior, run_chains, sample
 from .inference.surrogate import Surrogate
 from .mapping.lat_map import LatMap
-from .studies.case import Alignment, Case, FastLayer, OnsetRegion, Recording, Tissue
+from .studies.case import (
+    Alignment,
+    Case,
+    ErrorModel,
+    FastLayer,
+    LogNormal,
+    Normal,
+    OnsetRegion,
+    PacingSite,
+    Recording,
+    Tissue,
+)
 
 if TYPE_CHECKING:
     from .anatomy.aha import aha_segments
@@ -29,10 +40,13 @@ if TYPE_CHECKING:
     from .io.maps import list_maps, read_map, write_map
     from .io.meshes import read_mesh
     from .io.vtk import write_mesh
+    from .studies.advice import Advice, advise
+    from .studies.block import Block
     from .studies.case_file import read_case
     from .studies.export import export_opencarp
     from .studies.inspection import inspect_file
     from .studies.personalise import personalise, prepare
+    from .studies.prediction import Prediction, predict
     from .studies.prepared import PreparedSurrogate
     from .studies.result import Result
     from .studies.simulate import Simulation, simulate, simulate_case
@@ -42,6 +56,11 @@ __version__ = "0.1.0"
 
 # Loaded on first use, which keeps `import cardiobayes` close to the cost of NumPy.
 _LAZY = {
+    "Advice": "studies.advice",
+    "Block": "studies.block",
+    "Prediction": "studies.prediction",
+    "advise": "studies.advice",
+    "predict": "studies.prediction",
     "Eigenbasis": "mapping.eigenbasis",
     "ShapeModel": "anatomy.shape_model",
     "annotate": "mapping.annotation",
@@ -71,21 +90,28 @@ _LAZY = {
 }
 
 __all__ = [
+    "Advice",
     "Alignment",
+    "Block",
     "Case",
     "ConvergenceError",
     "Diffusion",
     "Eikonal",
+    "ErrorModel",
     "FastLayer",
     "Gaussian",
     "Grid",
     "InputError",
     "LatMap",
     "Legendre",
+    "LogNormal",
     "Mesh",
+    "Normal",
     "Onset",
     "OnsetRegion",
+    "PacingSite",
     "Posterior",
+    "Prediction",
     "PreparedSurrogate",
     "Prior",
     "Recording",
@@ -94,6 +120,7 @@ __all__ = [
     "StudentT",
     "Surrogate",
     "Tissue",
+    "advise",
     "aha_segments",
     "export_opencarp",
     "inspect_file",
@@ -101,6 +128,7 @@ __all__ = [
     "label_ventricles",
     "list_maps",
     "personalise",
+    "predict",
     "prepare",
     "read_case",
     "read_map",

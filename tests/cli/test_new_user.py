@@ -41,7 +41,7 @@ def test_unlabelled_mesh_and_displaced_map_reach_a_result(shared, tmp_path, monk
     assert main(["personalise", "case.toml", "-o", "result", "--quiet", "--threads", "1"]) == 0
 
     summary = json.loads(Path("result/summary.json").read_text())
-    matrix = np.array(summary["registration"]["matrix"])
+    matrix = np.array(summary["maps"][0]["registration"]["matrix"])
     back = moved @ matrix[:3, :3].T + matrix[:3, 3]
     misplaced = np.linalg.norm(back - lat_map.positions, axis=1).max()
     lat = cb.read_mesh("result/fields.vtu").point_data["lat_mean"]

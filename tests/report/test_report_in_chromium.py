@@ -92,7 +92,7 @@ def test_maps_turn_together_and_open_to_the_endocardium(opened):
     faces = len(result.model.heart.surfaces["endocardium"])
     assert browser.evaluate(f"{maps}.map((map) => map.data[0].i.length)") == [faces, faces]
     dots = browser.evaluate(f"{maps}[0].data.find((trace) => trace.name === 'measured').x.length")
-    assert dots == 2 * np.sum(result.observations.surface == "endocardium")  # one on each side
+    assert dots == 2 * np.sum(result.maps[0].surface == "endocardium")  # one on each side
 
 
 def test_pointing_at_a_map_reads_its_value(opened):

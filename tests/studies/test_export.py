@@ -37,7 +37,7 @@ def solve(parameter_file):
 def test_the_files_give_our_times_within_the_stated_error(personalised, tmp_path, binning):
     _, result = personalised
     (model,) = export_opencarp(result, tmp_path, **binning)
-    ours = simulate_case(result.model.case, model.speeds, cb.Onset(model.onset)).times
+    ours = simulate_case(result.model.case, model.speeds, cb.Onset(model.onsets[0])).times
     error = np.abs(solve(tmp_path / model.parameter_file) - ours).max()
     assert error == pytest.approx(model.measured_error_ms, abs=1e-4)
     assert error <= model.error_bound_ms < 0.05 + 1.01 * model.speed_error * ours.max()

@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from .. import __version__
 from ..errors import ConvergenceError, InputError
-from . import annotate, export, inspect, interpolate, personalise, simulate
+from . import annotate, export, inspect, interpolate, personalise, predict, simulate
 from .console import BAD_INPUT, INTERRUPTED, NOT_CONVERGED
 
 app = App(
@@ -24,6 +24,8 @@ app = App(
 app.command(personalise.demo)
 app.command(personalise.personalise)
 app.command(personalise.prepare)
+app.command(predict.predict)
+app.command(predict.advise)
 app.command(inspect.inspect)
 app.command(simulate.simulate)
 app.command(export.export)

@@ -12,6 +12,7 @@ def export(
     *,
     output: Annotated[Path, OUTPUT],
     draws: int | None = None,
+    map: int = 1,
     tolerance: float | None = None,
     bins: int | None = None,
     overwrite: Overwrite = False,
@@ -29,6 +30,8 @@ def export(
         The folder for the models.
     draws
         Write this many draws in place of the mean.
+    map
+        The number of the map whose beat is stimulated.
     tolerance
         The largest relative error from binning speeds into regions. By default 0.01.
     bins
@@ -42,6 +45,7 @@ def export(
             output,
             case=case,
             draws=draws,
+            map=map,
             tolerance=tolerance,
             bins=bins,
             overwrite=overwrite,

@@ -64,17 +64,17 @@ def _map(summary: Facts) -> Iterator[str]:
 def _case(case: Facts) -> Iterator[str]:
     yield "Case:"
     for name, tissue in case["tissues"].items():
-        speed = " to ".join(f"{value:g}" for value in dict.fromkeys(tissue["speed"]))
-        yield f"  Tissue {name!r}: {tissue['cells']:,} cells at {speed} m/s"
+        yield f"  Tissue {name!r}: {tissue['cells']:,} cells at {_range(tissue['speed'])} m/s"
     for name, count in case["surfaces"].items():
         yield f"  Surface {name!r}: {count:,} triangles"
-    yield f"  Anisotropy: {case['anisotropy'] or 'none'}"
-    centres, area = case["fast_layer_centres"], case["onset_area_mm2"]
+    yield f"  Anisotropy: {_range(case['anisotropy'] or []) or 'none'}"
+    centres = case["fast_layer_centres"]
     yield f"  Fast layer: {f'{centres} centres' if centres else 'none'}"
-    yield f"  Onset: {f'anywhere on {area:,.0f} mm²' if area else 'known'}"
+    for area in case["onset_areas_mm2"]:
+        yield f"  Onset: {f'anywhere on {area:,.0f} mm²' if area else 'known'}"
     yield f"  Diffusion term: {'on' if case['diffusion'] else 'off'}"
     yield f"  Unknowns: {len(case['unknowns'])}"
-    if lat_map := case.get("map"):
+    for lat_map in case["maps"]:
         yield (
             f"  Map: {lat_map['usable']:,} usable points, half within "
             f"{lat_map['median_distance_mm']:.1f} mm of their surface"
@@ -83,6 +83,10 @@ def _case(case: Facts) -> Iterator[str]:
         )
         yield from _dropped(lat_map)
         yield from (f"    Warning: {warning}" for warning in lat_map["warnings"])
+
+
+def _range(bounds: list[float]) -> str:
+    return " to ".join(f"{value:g}" for value in dict.fromkeys(bounds))
 
 
 def _dropped(summary: Facts) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The commands that infer a model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 import cardiobayes as cb
 
 from ..inference.sampling import Sampler
+from ..studies.case import PLAIN
 from .console import (
     NOT_CONVERGED,
     OUTPUT,
@@ -30,6 +32,8 @@ def personalise(
     draws: int | None = None,
     max_draws: int = 20_000,
     no_refine: bool = False,
+    exact: bool = False,
+    plain: bool = False,
     no_report: bool = False,
     figures: Literal["png", "svg", "pdf"] | None = None,
     seed: Seed = 0,
@@ -57,6 +61,10 @@ def personalise(
         The most draws per chain that they may extend to.
     no_refine
         Sample on the surrogate of the whole prior. Quicker, with wider intervals.
+    exact
+        Sample the solver itself, with no surrogate: the reference, at about 100 times the solves.
+    plain
+        Take the errors for independent Gaussian noise: no outliers, model error or mesh error.
     no_report
         Do not write report.html.
     figures
@@ -65,12 +73,14 @@ def personalise(
     from ..studies.result import claim_folder
 
     loaded = cb.read_case(case)
+    loaded = replace(loaded, errors=PLAIN) if plain else loaded
     claim_folder(output, overwrite)
     with progress_bars(quiet) as progress:
         result = cb.personalise(
             loaded,
             surrogate=surrogate,
             refine=not no_refine,
+            exact=exact,
             sampler=sampler,
             chains=chains,
             draws=draws,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Density:
     nuisance: Nuisance
 
 
+@runtime_checkable
 class Likelihood(Protocol):
     def compose(
         self, model: Surrogate | Simulator, prior: Prior, seed: int, threads: int

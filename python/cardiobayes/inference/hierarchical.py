@@ -17,7 +17,7 @@ from .. import _checks
 from .._checks import Floats
 from .._native import core
 from .density import Density
-from .likelihoods import check_outputs, checked_observations
+from .likelihoods import check_outputs, checked_observations, triangular
 from .priors import Prior
 from .simulator import Simulator
 from .surrogate import Surrogate
@@ -157,7 +157,7 @@ class Hierarchical:
             within = group.coordinates(rows)
             along, white = np.hsplit(within @ group.rotation.T, [len(group.strength)])
             white = np.hstack([white, rows * group.weight - within @ group.span])
-            white = np.linalg.qr(white.T, mode="r").T
+            white = triangular(white.T).T
             compiled.append(_compiled(group, first, first + along.shape[1], white.shape[1]))
             blocks += [along, white]
             first += along.shape[1] + white.shape[1]

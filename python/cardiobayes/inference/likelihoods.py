@@ -77,7 +77,7 @@ class Gaussian(_Whitening):
         unexplained = 0.0
         if len(rows) < rows.shape[1]:
             # Only the part of the data within the span of the model can tell values of xi apart.
-            triangle = np.linalg.qr(np.vstack([rows[1:], rows[0]]).T, mode="r")
+            triangle = triangular(np.vstack([rows[1:], rows[0]]).T)
             unexplained = triangle[-1, -1] ** 2
             rows = np.vstack([triangle[:-1, -1], triangle[:-1, :-1].T])
         data, model = rows[0], np.column_stack([rows[1:], offsets[1:]])
@@ -144,7 +144,15 @@ def checked_observations(observed: ArrayLike, noise_sd: ArrayLike) -> tuple[Floa
         "observed", np.atleast_1d(_checks.floats("observed", observed)), (None,)
     )
     sd = _checks.positive("noise_sd", noise_sd)
-    return values, _checks.one_each("noise_sd", sd, len(values), "observation")
+    sd = _checks.one_each("noise_sd", sd, len(values), "observation")
+    if np.any(np.abs(values) > 1e100 * sd):
+        raise InputError("observed is over 1e100 times noise_sd; check both")
+    return values, sd
+
+
+def triangular(columns: Floats) -> Floats:
+    """The columns' coordinates in an orthonormal basis of their span: R of QR."""
+    return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
 def check_outputs(outputs: int, observed: int) -> None:
@@ -154,5 +162,5 @@ def check_outputs(outputs: int, observed: int) -> None:
 
 def _without_constant(surrogate: Surrogate, model: Floats, data: Floats) -> tuple[Floats, Floats]:
     """Move the constant term over to the data, where it costs no precision."""
-    constant = ~surrogate.indices.any(axis=1)
+    constant = surrogate.indices.sum(axis=1) == 0
     return model * ~constant[:, None], data - model[constant].sum(axis=0)

@@ -39,8 +39,10 @@ class Prior:
     @classmethod
     def normal(cls, mean: ArrayLike, sd: ArrayLike) -> Self:
         """Normal laws, truncated to the box."""
-        precision = _checks.positive("sd", sd) ** -2
-        return cls(_checks.finite("mean", mean) * precision, precision)
+        middle, precision = _checks.finite("mean", mean), _checks.positive("sd", sd) ** -2
+        if middle.size > 1:
+            precision = _checks.one_each("sd", precision, middle.size, "mean")
+        return cls(middle.reshape(middle.size if middle.ndim else ()) * precision, precision)
 
     @classmethod
     def joined(cls, priors: Sequence[Self]) -> Self:

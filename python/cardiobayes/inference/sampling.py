@@ -22,6 +22,7 @@ from .surrogate import Surrogate
 
 Sampler = Literal["nuts", "langevin"]
 WORST_RHAT, LEAST_ESS = 1.01, 400
+STUCK_RHAT = 1.03
 MAX_VALUES = 500_000_000  # chains times draws times dimensions: 4 GB
 
 
@@ -115,13 +116,20 @@ def run_chains(
     Parameters
     ----------
     draws : exactly this many per chain. By default chains take 1,000 and then extend themselves
-        until they have converged or reached `max_draws`; see `Posterior.converged`.
+        until they have converged or reached `max_draws`; see `Posterior.converged`. NUTS
+        chains that disagree start again, with Langevin moves between their own.
     sampler : "nuts", or "langevin" for the Riemann-manifold Langevin sampler
     warmup : tuning steps per chain, which are discarded
     progress : called with the steps taken and the steps planned so far
     """
     if not isinstance(model, Surrogate | Simulator):
         raise InputError(f"the model is a {type(model).__name__}; give a cb.Surrogate")
+    if not isinstance(likelihood, Likelihood):
+        raise InputError(f"the likelihood is a {type(likelihood).__name__}; give a cb.Gaussian")
+    if not isinstance(prior, Prior):
+        raise InputError(f"the prior is a {type(prior).__name__}; give a cb.Prior")
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress is {progress!r}; give a function, or None")
     cap = check_options(sampler, chains, draws, max_draws, model.dim)
     warmup = _checks.whole("warmup", warmup, 0)
     threads, rng = thread_count(threads), np.random.default_rng(_checks.seed(seed))
@@ -131,15 +139,16 @@ def run_chains(
 
     points, reports = np.empty((chains, 0, model.dim)), np.empty((chains, 0, 4))
     nuisance: dict[str, Floats] = {}
-    length, taken = min(cap, 1000) if draws is None else cap, 0
+    length, taken, tuning = min(cap, 1000) if draws is None else cap, 0, warmup
+    can_reinforce = sampler == "nuts"
 
     def report(steps: int) -> None:
         if progress:
-            progress(taken + steps, chains * (warmup + length))
+            progress(taken + steps, taken + chains * (tuning + length - points.shape[1]))
 
     while True:
-        more = running.run(0 if taken else warmup, length - points.shape[1], threads, report)
-        taken = chains * (warmup + length)
+        more = running.run(tuning, length - points.shape[1], threads, report)
+        taken, tuning = taken + chains * (tuning + more[0].shape[1]), 0
         points = np.hstack([points, more[0][..., : model.dim]])
         reports = np.hstack([reports, more[1]])
         for key, values in density.nuisance(np.vstack(more[0]), rng).items():
@@ -152,4 +161,10 @@ def run_chains(
         if length == cap or posterior.converged:
             report(0)
             return posterior
-        length = min(cap, 2 * length)
+        if can_reinforce and not np.all(posterior.rhat < STUCK_RHAT):
+            # One metric does not suit a curved ridge. The draws so far count as warm-up.
+            running.add_langevin()
+            points, reports, nuisance = points[:, :0], reports[:, :0], {}
+            can_reinforce, tuning = False, warmup
+        else:
+            length = min(cap, 2 * length)

@@ -16,7 +16,7 @@ ANISOTROPY = 0.15
 
 @dataclass(frozen=True)
 class Normal:
-    """A normal prior, cut off at `range`: by default 4 sd each way, and short of zero for a speed."""
+    """A normal prior, cut off at `range`: by default 4 sd each way, but a speed above 0."""
 
     mean: float
     sd: float

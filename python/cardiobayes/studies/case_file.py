@@ -22,7 +22,19 @@ from ..io.maps import read_map
 from ..io.meshes import read_mesh
 from . import case_schema as schema
 from . import selections
-from .case import Alignment, Case, FastLayer, OnsetRegion, Recording, Tissue
+from .case import (
+    Alignment,
+    Case,
+    ErrorModel,
+    FastLayer,
+    LogNormal,
+    Normal,
+    OnsetRegion,
+    PacingSite,
+    Quantity,
+    Recording,
+    Tissue,
+)
 from .fibre_choice import RULE_BASED, choose_fibres
 from .heart import spelling, whole_surface
 
@@ -73,7 +85,7 @@ class _Builder:
         for name, tissue in tables.tissue.items():
             with naming(f"tissue.{name}.cells"):
                 cells = self._cells(tissue.cells) if tissue.cells else None
-            tissues[name] = Tissue(tissue.speed, cells)
+            tissues[name] = Tissue(_quantity(tissue.speed), cells)
         domain, chosen = self._domain, [tissue.cells for tissue in tissues.values()]
         if isinstance(domain, Grid) and all(cells is not None for cells in chosen):
             # A label image also marks cavities and other organs.
@@ -91,10 +103,11 @@ class _Builder:
             recordings,
             surfaces,
             fibres,
-            tables.mesh.anisotropy,
+            _quantity(tables.mesh.anisotropy),
             layer,
             tables.prior.uniform_in,
             Diffusion(**vars(tables.diffusion)) if tables.diffusion else None,
+            ErrorModel(**vars(tables.errors)),
         )
 
     def _cells(self, selection: schema.Selection) -> Bools:
@@ -127,7 +140,8 @@ class _Builder:
         layer = self._tables.fast_layer
         uses = [("fast_layer.surface", layer.surface if layer else None)]
         for table, recording in zip(self._tables.map, recordings, strict=True):
-            uses += [("map.onset.surface", table.onset.surface), ("map.surface", table.surface)]
+            uses += [("map.onset.surface", onset.surface) for onset in table.onsets]
+            uses.append(("map.surface", table.surface))
             if recording.lat_map is not None:
                 uses += [("map.file", n) for n in np.unique(recording.lat_map.surface).tolist()]
         return [(key, name) for key, name in uses if name]
@@ -168,10 +182,10 @@ class _Builder:
                 right = surfaces[spelling("right_endocardium", surfaces, "fast_layer")]
             with naming("fast_layer.centres"):
                 centres = points[aha_segments(points, left, right, septum=table.septum).centres]
-        return FastLayer(table.surface, table.speed, centres, table.width, table.exclude)
+        return FastLayer(table.surface, _quantity(table.speed), centres, table.width, table.exclude)
 
     def _recording(self, table: schema.MapTable, read: bool) -> Recording:
-        lat_map, site = None, table.onset
+        lat_map = None
         if read:
             if table.file is None:
                 raise InputError("map.file is missing; give the activation map's file")
@@ -182,7 +196,8 @@ class _Builder:
                 lat_map = read_map(self._folder / table.file, **options)
         with naming("map.registration"):
             alignment = _alignment(table.registration)
-        onset = site.position or OnsetRegion(str(site.surface), site.centre, site.radius)
+        onsets = [_onset(site) for site in table.onsets]
+        onset = onsets if isinstance(table.onset, list) else onsets[0]
         return Recording(lat_map, onset, table.noise_sd, table.surface, alignment)
 
     @cached_property
@@ -192,6 +207,19 @@ class _Builder:
     @cached_property
     def _labelled(self) -> dict[str, Ints]:
         return selections.ventricular_surfaces(self._domain)
+
+
+def _quantity(given: schema.Quantity) -> Quantity:
+    if not isinstance(given, schema.PriorLaw):
+        return given
+    return (Normal if given.sd else LogNormal)(**given.model_dump(exclude_none=True))
+
+
+def _onset(site: schema.OnsetTable) -> OnsetRegion | PacingSite:
+    delay = None if site.delay is None else _quantity(site.delay)
+    if site.position:
+        return PacingSite(site.position, delay)
+    return OnsetRegion(str(site.surface), site.centre, site.radius, delay)
 
 
 def _alignment(given: schema.RegistrationTable | str | None) -> Alignment | None:

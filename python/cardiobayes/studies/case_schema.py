@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..errors import InputError
+from .case import ANISOTROPY
 
 FORMAT_VERSION = 1
 MOST_COMPLAINTS = 10
+OTHER_FORM = ("should be a table", "should be a valid list", "should be a valid number")
 
 
 def _printable(text: str) -> str:
@@ -24,12 +26,31 @@ Positive = Annotated[float, Field(gt=0, le=1e6)]
 Position = Annotated[
     list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=3, max_length=3)
 ]
-Speed = Annotated[list[float], Field(min_length=2, max_length=2)] | float
+Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 Angle = Annotated[float, Field(ge=-90, le=90)]
 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class PriorLaw(Table):
+    """Normal, or log-normal."""
+
+    mean: float | None = None
+    sd: Positive | None = None
+    median: Positive | None = None
+    log_sd: Positive | None = None
+    range: Range | None = None
+
+    @model_validator(mode="after")
+    def _is_one_law(self) -> Self:
+        if self.model_fields_set - {"range"} not in ({"mean", "sd"}, {"median", "log_sd"}):
+            raise ValueError("needs a mean and sd (normal), or a median and log_sd (log-normal)")
+        return self
+
+
+Quantity = Range | float | PriorLaw
 
 
 class Selection(Table):
@@ -46,17 +67,17 @@ class MeshTable(Table):
     file: Text
     unit: str | None = None
     fibres: Text | Position | RuleBasedFibres | None = None
-    anisotropy: Annotated[float, Field(gt=1e-6, le=1)] = 0.15
+    anisotropy: Annotated[float, Field(gt=1e-6, le=1)] | Range | PriorLaw = ANISOTROPY
 
 
 class TissueTable(Table):
-    speed: Speed
+    speed: Quantity
     cells: Selection | None = None
 
 
 class LayerTable(Table):
     surface: Text
-    speed: Speed = [0.8, 3.5]
+    speed: Quantity = [0.8, 3.5]
     centres: int | Literal["aha"] | list[Position] = 17
     septum: Position | None = None
     width: Positive | None = None
@@ -74,11 +95,12 @@ class OnsetTable(Table):
     centre: Position | None = None
     radius: Positive | None = None
     position: Position | None = None
+    delay: Quantity | None = None
 
     @model_validator(mode="after")
     def _is_one_form(self) -> Self:
         forms = ({"position"}, {"surface"}, {"surface", "centre", "radius"})
-        if self.model_fields_set not in forms:
+        if self.model_fields_set - {"delay"} not in forms:
             raise ValueError("needs a surface; or a surface, centre and radius; or only a position")
         return self
 
@@ -102,7 +124,7 @@ class RegistrationTable(Table):
 
 class MapTable(Table):
     file: Text | None = None
-    onset: OnsetTable
+    onset: OnsetTable | Annotated[list[OnsetTable], Field(min_length=1)]
     noise_sd: Positive | None = None
     surface: Text | None = None
     registration: Literal["icp"] | RegistrationTable | None = None
@@ -111,6 +133,10 @@ class MapTable(Table):
     time_unit: str | None = None
     decimal: str | None = None
     negative_times: bool = False
+
+    @property
+    def onsets(self) -> list[OnsetTable]:
+        return self.onset if isinstance(self.onset, list) else [self.onset]
 
 
 class DiffusionTable(Table):
@@ -122,15 +148,23 @@ class PriorTable(Table):
     uniform_in: Literal["speed", "D"] = "speed"
 
 
+class ErrorsTable(Table):
+    outliers: bool = True
+    correlated: bool = True
+    mesh: bool = True
+    length: Positive | None = None
+
+
 class CaseFile(Table):
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     mesh: MeshTable
     surfaces: dict[str, Selection | Text] | None = None
     tissue: Annotated[dict[str, TissueTable], Field(min_length=1)]
     fast_layer: LayerTable | None = None
-    map: Annotated[list[MapTable], Field(min_length=1, max_length=1)]
+    map: Annotated[list[MapTable], Field(min_length=1)]
     diffusion: DiffusionTable | None = None
     prior: PriorTable = PriorTable()
+    errors: ErrorsTable = ErrorsTable()
 
 
 def validate(document: dict[str, Any]) -> CaseFile:
@@ -144,6 +178,8 @@ def validate(document: dict[str, Any]) -> CaseFile:
     for error in errors:
         key = _key(document, error["loc"], error["type"] == "missing")
         complaints.setdefault(key, []).append(_complaint(error))
+    for texts in complaints.values():  # that a value is not of another form says least
+        texts[:] = [text for text in texts if text not in OTHER_FORM] or texts
     lines = [
         f"{key} {', or '.join(dict.fromkeys(texts))}"
         for key, texts in complaints.items()
@@ -176,8 +212,6 @@ def _complaint(error: Any) -> str:
             return "should be a table"
         case "list_type", ("map",):
             return "should be headed [[map]], in double brackets"
-        case "too_long", ("map",):
-            return "appears more than once; a case has one map"
         case "less_than_equal", ("format_version",):
             return "is newer than this release's; upgrade cardiobayes"
     return (

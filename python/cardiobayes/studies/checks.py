@@ -1,4 +1,4 @@
-"""Whether to believe a result: held-out error, what the data decided, and whether the model fits."""
+"""Whether to believe a result: held-out error, what the data decided, and the model's fit."""
 
 from typing import Any
 
@@ -63,7 +63,7 @@ def _blocks(positions: Floats) -> Ints:
 
 
 def _at_unit_speed(ensemble: Ensemble, threads: int | None) -> Floats:
-    """The times at all points if whatever conducts did so at 1 m/s, from a typical draw's onsets."""
+    """The times at all points if whatever conducts did so at 1 m/s, from typical onsets."""
     model, xi = ensemble.model, ensemble.xi
     typical = xi[[np.linalg.norm(xi - np.median(xi, axis=0), axis=1).argmin()]]
     speeds, found = np.sign(model.zone_speeds(model.speeds(typical))), []
@@ -110,7 +110,9 @@ def focal_verdict(ensemble: Ensemble, number: int) -> dict[str, Any]:
         reasons.append(f"it leaves {residual:.0f} ms RMS unexplained")
     if beat.outlier.mean() > MOST_SET_ASIDE:
         reasons.append(f"it fits only by setting aside {beat.outlier.mean():.0%} of the points")
-    if _early_meets_late(beat.position, beat.lat, beat.lat - ensemble.without_field(number).mean(axis=0)):
+    if _early_meets_late(
+        beat.position, beat.lat, beat.lat - ensemble.without_field(number).mean(axis=0)
+    ):
         reasons.append("the earliest and the latest times lie side by side")
     return {"explained": not reasons, "reasons": reasons, "map_sd_ms": spread, "missed_ms": field}
 
@@ -127,5 +129,7 @@ def _early_meets_late(positions: Floats, lat: Floats, residual: Floats) -> bool:
     span = outlier_span(lat)[1]
     near = KDTree(positions).query(positions, 10)[1]
     # The third from each end, so that two mis-annotated points make no jump.
-    jumps = [np.ptp(np.sort(values[near], axis=1)[:, [2, -3]], axis=1) for values in (lat, residual)]
+    jumps = [
+        np.ptp(np.sort(values[near], axis=1)[:, [2, -3]], axis=1) for values in (lat, residual)
+    ]
     return bool(np.sum((jumps[0] > 0.5 * span) & (jumps[1] > 0.3 * span)) >= max(5, len(lat) / 100))

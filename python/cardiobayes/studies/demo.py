@@ -15,11 +15,10 @@ from ..anatomy.surface import boundary
 from ..forward.eikonal import Eikonal
 from ..forward.sources import Onset
 from ..mapping.lat_map import LatMap
-from .case import Case, FastLayer, OnsetRegion, Recording, Tissue
+from .case import ANISOTROPY, Case, FastLayer, OnsetRegion, Recording, Tissue
 
 TISSUES = {"myocardium": (0.25, 1.0), "border": (0.25, 1.0), "scar": (0.15, 0.5)}
 SURFACES = {"epicardium": 2, "endocardium": 3}
-ANISOTROPY = 0.15
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A few hundred posterior draws, each with its model error: what predictions are made from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -69,6 +69,9 @@ class Ensemble:
         own = self.beats[beat]
         return self.without_field(beat) + self.field(own.field_weights, own.position)
 
+    def batches(self, nodes: int) -> list[Ints]:
+        return _batches(np.arange(len(self.xi)), nodes)
+
     def save(self, path: PathLike) -> None:
         arrays: dict[str, Any] = {"fingerprint": self.model.fingerprint(), "xi": self.xi}
         arrays |= {"centres": self.field.centres, "length": self.field.length}
@@ -110,7 +113,8 @@ def _checked_beat(
         "mesh_weights": (members, solves),
     }
     checked: dict[str, Any] = {n: _checks.finite(n, own[n], shape) for n, shape in shapes.items()}
-    return Beat(**checked | {"nodes": _checks.indices("nodes", own["nodes"], nodes)})
+    checked["nodes"] = _checks.indices("nodes", own["nodes"], nodes)
+    return Beat(**checked)
 
 
 class Moments:
@@ -158,7 +162,9 @@ def solve_ensemble(
             residuals = group.coordinates(group.observed - solved)
             latents = group.latents(residuals, scale, amplitude, fitting.rng)
             batches.append((solved, latents.offset, amplitude, latents.patterns, latents.errors))
-            missed = fitting.field(latents.patterns, points) + latents.errors @ mesh.rows + mesh.mean
+            missed = (
+                fitting.field(latents.patterns, points) + latents.errors @ mesh.rows + mesh.mean
+            )
             error.add(missed)
             lat.add(times + missed + latents.offset[:, None])
             done += len(rows)
@@ -184,7 +190,7 @@ def solve_ensemble(
     return Ensemble(model, fitting.field, xi[chosen], beats), on_nodes
 
 
-def _batches(rows: Ints, nodes: int) -> Iterator[Ints]:
+def _batches(rows: Ints, nodes: int) -> list[Ints]:
     """Few enough at a time that their times at every node take little memory."""
     size = int(np.clip(2**24 // nodes, 8, 50))
-    return iter(np.array_split(rows, -(-len(rows) // size)))
+    return np.array_split(rows, -(-len(rows) // size))

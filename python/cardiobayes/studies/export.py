@@ -1,11 +1,9 @@
 """A personalised model as openCARP's files, checked by reading them back and solving them."""
 
 import json
-import warnings
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,14 +15,13 @@ from ..errors import InputError
 from ..forward.eikonal import Eikonal
 from ..forward.sources import Onset
 from ..io.carp_model import read_model, write_model
-from ..io.mesh_bytes import load_text, naming
-from ..io.posterior_nc import read_posterior
+from ..io.mesh_bytes import naming
 from .case import Case
-from .case_file import as_case
 from .model import ActivationModel
+from .onsets import Site, joint_modes, numbered
 from .progress import Progress
 from .result import Result
-from .summary import FORMAT_VERSION as SUMMARY_VERSION
+from .saved import Opened, model_of
 
 FORMAT_VERSION = 1
 MAX_DRAWS = 1000
@@ -36,11 +33,13 @@ _STRETCH = 1e-3
 
 @dataclass(frozen=True)
 class ExportedModel:
-    """One model's files, parameters and errors. Its clock starts at the onset."""
+    """One model's files, parameters and errors. Its clock starts at the earliest onset."""
 
     parameter_file: str  # within the export's folder
     speeds: dict[str, float]  # before binning
-    onset: list[float]
+    anisotropy: float
+    onsets: list[list[float]]
+    onset_times_ms: list[float]
     time_zero_ms: float  # add it to the model's times for the map's clock
     regions: int
     stimuli: int
@@ -51,13 +50,16 @@ class ExportedModel:
 
 @dataclass(frozen=True)
 class _Draws:
-    """All chains, end to end."""
+    """Of one map's beat, with all chains end to end. Or one draw, without the first axis."""
 
     speeds: Floats  # (draws, speed_names)
-    onsets: Floats
+    ratio: Floats
+    onsets: Floats  # (draws, onsets, 3)
+    delays: Floats  # (draws, onsets)
     time_zero: Floats
-    modes: Floats  # (modes, 3) of the onset, heaviest first
-    converged: bool
+
+    def __getitem__(self, rows: int | Ints) -> "_Draws":
+        return _Draws(*(values[rows] for values in vars(self).values()))
 
 
 def export_opencarp(
@@ -66,6 +68,7 @@ def export_opencarp(
     *,
     case: Case | PathLike | None = None,
     draws: int | None = None,
+    map: int = 1,
     tolerance: float | None = None,
     bins: int | None = None,
     overwrite: bool = False,
@@ -78,35 +81,29 @@ def export_opencarp(
     result : a `Result`, or the folder in which one was saved
     case : the case of a saved result, or its file
     draws : how many, evenly spaced through the chains
+    map : the number of the map whose beat is stimulated
     tolerance, bins : the largest relative error of a binned speed, by default 0.01; or else the
         most speeds that the tissue may have, and likewise the fast layer
     """
-    if isinstance(result, Result) != (case is None):
-        raise InputError("give a Result alone, or a result's folder together with its case")
-    if isinstance(result, Result):
-        model = _exportable(result.model)
-        posterior = _gather(model, result.summary, result.draws, result.onset_draws)
-    else:
-        assert case is not None
-        model = _exportable(ActivationModel(as_case(case, maps=False)))
-        posterior = _load(model, Path(result))
-    chosen = _mean(model, posterior) if draws is None else _evenly(posterior, draws)
-    if not posterior.converged:
-        warnings.warn("The result did not converge, so do not rely on its export.", stacklevel=2)
+    model = _exportable(model_of(result, case))
+    opened, beat = Opened(result, model), _checks.whole("map", map, 1, len(model.case.maps)) - 1
+    sites = [site for site in model.sites if site.beat == beat]
+    posterior = _gather(model, opened, sites, numbered("time_zero", beat))
+    chosen = _mean(sites, posterior) if draws is None else _evenly(posterior, draws)
 
     target, models = Path(folder), []
     with naming(target):
         earlier = _earlier_files(target)
         if earlier and not overwrite:
             raise InputError("it holds an export; choose another folder, or ask to overwrite")
-        for name, parameters in chosen.items():
-            models.append(_write(model, target, name, *parameters, tolerance, bins))
+        for name, draw in chosen.items():
+            models.append(_write(model, target, name, draw, tolerance, bins))
             if progress:
                 progress("Writing and checking models", len(models), len(chosen))
         _remove_stale(earlier, target, models)
         index = {
             "format_version": FORMAT_VERSION,
-            "converged": posterior.converged,
+            "converged": opened.converged,
             "models": [asdict(exported) for exported in models],
         }
         with replacing(target / INDEX) as file:
@@ -128,86 +125,63 @@ def _exportable(model: ActivationModel) -> ActivationModel:
     return model
 
 
-def _load(model: ActivationModel, folder: Path) -> _Draws:
-    file, remedy = folder / "summary.json", "give the folder that personalise wrote"
-    with naming(file):
-        text = load_text(file)
-        try:
-            summary = json.loads(text)
-            newer = summary["format_version"] > SUMMARY_VERSION
-            fingerprint = summary["model"]["fingerprint"]
-            _modes(summary)
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise InputError(f"it is not a result's summary; {remedy}") from None
-        if newer:
-            raise InputError("its format is newer than this release's; upgrade cardiobayes")
-    if fingerprint != model.fingerprint():
-        raise InputError(
-            "the result was inferred with another mesh, surfaces, fibres, speed ranges, fast layer "
-            "or onset region; give the case that it came from, or personalise this one"
-        )
-    names = [name for name in model.speed_names if name in model.names]
-    values = read_posterior(folder / "posterior.nc", ["time_zero", "onset.position", *names])
-    shapes = {values[name].shape for name in ("time_zero", *names)}
-    if {(*shape, 3) for shape in shapes} != {values["onset.position"].shape}:
-        raise InputError(f"posterior.nc: its variables differ in shape; {remedy}")
-    return _gather(model, summary, values, values["onset.position"])
+def _gather(model: ActivationModel, opened: Opened, sites: list[Site], clock: str) -> _Draws:
+    draws, positions = opened.draws([clock, *model.names])
+
+    def columns(names: list[str]) -> Floats:
+        ones = np.ones(len(draws[clock]))
+        return np.column_stack([ones * draws.get(name, model.laws[name].low) for name in names])
+
+    own = [
+        where
+        for site, where in zip(model.sites, positions, strict=True)
+        if site.beat == sites[0].beat
+    ]
+    return _Draws(
+        columns(model.speed_names),
+        columns(["anisotropy"])[:, 0],
+        np.stack(own, axis=1),
+        columns([f"{site.name}.delay" for site in sites]),
+        draws[clock],
+    )
 
 
-def _modes(summary: dict[str, Any]) -> Floats:
-    positions = [mode["position"] for mode in summary["onsets"][0]["modes"]]
-    return _checks.finite("the onset's modes", positions, (None, 3))
+def _mean(sites: list[Site], posterior: _Draws) -> dict[str, _Draws]:
+    """Of the onsets' heaviest mode, since a mean across modes would fit no map."""
+    heaviest = posterior[np.flatnonzero(joint_modes(posterior.onsets) == 0)]
+    mean = _Draws(*(values.mean(axis=0) for values in vars(heaviest).values()))
+    for k, site in enumerate(sites):
+        if site.patch:  # the mean of points on a curved surface lies off it
+            mean.onsets[k] = site.patch(site.patch.coordinates(mean.onsets[[k]]))[0]
+    return {"mean": mean}
 
 
-def _gather(
-    model: ActivationModel, summary: dict[str, Any], draws: dict[str, Floats], onsets: Floats
-) -> _Draws:
-    time_zero = draws["time_zero"].ravel()
-    speeds = np.tile(model.bounds[:, 0], (len(time_zero), 1))
-    for column, name in enumerate(model.speed_names):
-        if name in draws:
-            speeds[:, column] = draws[name].ravel()
-    converged = bool(summary.get("converged"))
-    return _Draws(speeds, onsets.reshape(-1, 3), time_zero, _modes(summary), converged)
-
-
-def _mean(model: ActivationModel, posterior: _Draws) -> dict[str, tuple[Floats, Floats, float]]:
-    """Of the onset's heaviest mode, since a mean across modes would fit no map."""
-    gaps = np.linalg.norm(posterior.onsets[:, None] - posterior.modes, axis=2)
-    own = gaps.argmin(axis=1) == 0
-    onset = posterior.modes[:1]
-    if model.patch:  # the mean of points on a curved surface lies off it
-        onset = model.patch(model.patch.coordinates(onset))
-    time_zero = float(posterior.time_zero[own].mean())
-    return {"mean": (posterior.speeds[own].mean(axis=0), onset[0], time_zero)}
-
-
-def _evenly(posterior: _Draws, count: int) -> dict[str, tuple[Floats, Floats, float]]:
+def _evenly(posterior: _Draws, count: int) -> dict[str, _Draws]:
     total = len(posterior.speeds)
     count = _checks.whole("draws", count, 1, min(total, MAX_DRAWS))
     rows = (2 * np.arange(count) + 1) * total // (2 * count)
-    return {
-        f"draw_{number:04}": (posterior.speeds[k], posterior.onsets[k], posterior.time_zero[k])
-        for number, k in enumerate(rows, 1)
-    }
+    return {f"draw_{number:04}": posterior[int(row)] for number, row in enumerate(rows, 1)}
 
 
 def _write(
     model: ActivationModel,
     folder: Path,
     name: str,
-    speeds: Floats,
-    onset: Floats,
-    time_zero: float,
+    draw: _Draws,
     tolerance: float | None,
     bins: int | None,
 ) -> ExportedModel:
     heart, layer, mesh = model.heart, model.layer, model.heart.domain
     assert isinstance(mesh, Mesh)
-    zones = model.zone_speeds(speeds[None])[0]
-    times = model.solver.solve(zones, Onset(onset))
-    nodes = _source_nodes(model.solver, mesh, zones, onset, times)
-    starts = times[nodes].round(4)
+    zones, ratio = model.zone_speeds(draw.speeds[None])[0], float(draw.ratio)
+    with model.medium.solver(ratio) as solver:
+        delays = draw.delays - draw.delays.min()
+        times = solver.solve(
+            zones, [Onset(*pair) for pair in zip(draw.onsets, delays, strict=True)]
+        )
+        nodes = _source_nodes(solver, mesh, zones, draw.onsets, times)
+        starts = times[nodes].round(4)
+        source_error = _largest_change(times, solver.solve(zones, nodes, starts))
     latest = times[np.isfinite(times)].max()
     written = write_model(
         folder / name / _NAME,
@@ -215,7 +189,7 @@ def _write(
         zones[heart.tissue_of_cell],
         [(nodes, starts)],
         fibres=heart.fibres,
-        ratio=1.0 if heart.fibres is None else model.case.anisotropy,
+        ratio=ratio,
         layer=layer.triangles if layer else None,
         layer_speed=zones[len(heart.tissue_names) :] if layer else None,
         bins=bins,
@@ -224,13 +198,14 @@ def _write(
     )
     back = read_model(written.parameter_file)
     solved = Eikonal(back.mesh, back.anisotropy).solve(back.speed, back.sources, back.source_times)
-    source_error = _largest_change(times, model.solver.solve(zones, nodes, starts))
     rounding = 1e-3 + 1e-5 * latest  # the solver carries single precision
     return ExportedModel(
         written.parameter_file.relative_to(folder).as_posix(),
-        dict(zip(model.speed_names, speeds.tolist(), strict=True)),
-        onset.tolist(),
-        float(time_zero),
+        dict(zip(model.speed_names, draw.speeds.tolist(), strict=True)),
+        ratio,
+        draw.onsets.tolist(),
+        delays.tolist(),
+        float(draw.time_zero + draw.delays.min()),
         written.regions,
         len(np.unique(starts)),
         written.error,
@@ -239,16 +214,18 @@ def _write(
     )
 
 
-def _source_nodes(solver: Eikonal, mesh: Mesh, zones: Floats, onset: Floats, times: Floats) -> Ints:
+def _source_nodes(
+    solver: Eikonal, mesh: Mesh, zones: Floats, onsets: Floats, times: Floats
+) -> Ints:
     """The nodes whose times the finite-size source sets, and the march does not."""
-    distance = np.linalg.norm(mesh.points - onset, axis=1)
-    near = distance <= np.sort(distance)[:200][-1]
+    distance = np.array([np.linalg.norm(mesh.points - onset, axis=1) for onset in onsets])
+    near = np.any(distance <= np.sort(distance)[:, :200][:, -1:], axis=0)
     longest = 0.0
     for block in mesh.blocks:
         corners = mesh.points[block[near[block].any(axis=1)]]
         edges = np.linalg.norm(corners[:, None] - corners[:, :, None], axis=3)
         longest = max(longest, edges.max(initial=0))
-    nodes = np.flatnonzero((distance <= _SOURCE_EDGES * longest) & np.isfinite(times))
+    nodes = np.flatnonzero((distance.min(axis=0) <= _SOURCE_EDGES * longest) & np.isfinite(times))
     if not len(nodes):
         raise InputError("no wave leaves the onset, so there is nothing to stimulate")
     # With their times stretched, the wave overtakes every node that only follows its neighbours.

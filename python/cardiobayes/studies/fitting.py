@@ -28,7 +28,7 @@ def evenly(count: int, most: int) -> Ints:
 
 @dataclass(frozen=True)
 class StandIn:
-    """The times at all maps' points, over a box within the prior's and in that box's coordinates."""
+    """The times at all maps' points, over a box within the prior's, in its own coordinates."""
 
     times: Surrogate | Simulator
     centre: Floats | float = 0.0
@@ -104,7 +104,9 @@ class Fitting:
         """(samples, points of all maps), by the solver."""
         nodes = [np.unique(points.nodes) for points in self.maps]
         solved = finite_times(self.model, xi, nodes, self.threads, progress)
-        return np.hstack([p.interpolate(*at) for p, *at in zip(self.maps, solved, nodes, strict=True)])
+        return np.hstack(
+            [p.interpolate(t, n) for p, t, n in zip(self.maps, solved, nodes, strict=True)]
+        )
 
     def likelihood(self, errors: Floats | None = None) -> Hierarchical:
         """`errors` are a stand-in's, at the points of all maps."""

@@ -40,6 +40,14 @@ class Heart:
         """The case's spelling of a surface's name."""
         return spelling(name, self.surfaces, asked_by)
 
+    def surface_names(
+        self, given: NDArray[np.str_], default: str | None, asked_by: str
+    ) -> NDArray[np.str_]:
+        """The same for each point of a map, with "" where there is neither a name nor a default."""
+        distinct, which = np.unique(given, return_inverse=True)
+        named = [str(name) or default for name in distinct]
+        return np.array([self.surface_name(n, asked_by) if n else "" for n in named])[which]
+
     def nodes_of(self, tissue: int) -> Ints:
         chosen = self.tissue_of_cell == tissue
         return (

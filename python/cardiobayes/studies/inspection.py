@@ -58,13 +58,14 @@ def inspect_file(path: PathLike, *, unit: str | None = None, **options: Any) -> 
     return found
 
 
-def check_case(case: Case) -> tuple[ActivationModel, Observations | None]:
+def check_case(case: Case) -> tuple[ActivationModel, list[Observations]]:
     """Do all that a personalisation does before it fits, so that any refusal comes now."""
     model = ActivationModel(case)
-    nodes = reached_nodes(model)
-    if model.recording.lat_map is None:
-        return model, None
-    return model, observe(model.heart, model.recording, nodes, 0, None)
+    return model, [
+        observe(model.heart, recording, nodes, 0, None)
+        for recording, nodes in zip(case.maps, reached_nodes(model), strict=True)
+        if recording.lat_map is not None
+    ]
 
 
 def _maps(file: Path, unit: str | None, options: dict[str, Any]) -> list[dict[str, Any]]:
@@ -140,28 +141,31 @@ def _case_file(file: Path) -> dict[str, Any]:
         problems.append(str(error))
     found = {"mesh": _anatomy(case.mesh), "problems": problems}
     try:
-        model, observations = check_case(case)
+        model, maps = check_case(case)
     except InputError as error:
         return found | {"problems": [*problems, str(error)]}
     heart, cells = model.heart, np.bincount(model.heart.tissue_of_cell).tolist()
+    bounds = {name: [law.low, law.high] for name, law in model.laws.items()}
     facts: dict[str, Any] = {
         "tissues": {
-            name: {"cells": cells[k], "speed": model.bounds[k].tolist()}
+            name: {"cells": cells[k], "speed": bounds[f"speed.{name}"]}
             for k, name in enumerate(heart.tissue_names)
         },
         "surfaces": {name: len(triangles) for name, triangles in heart.surfaces.items()},
-        "anisotropy": None if case.fibres is None else case.anisotropy,
+        "anisotropy": None if case.fibres is None else bounds["anisotropy"],
         "fast_layer_centres": len(model.layer.centres) if model.layer else 0,
-        "onset_area_mm2": float(model.patch.area) if model.patch else None,
+        "onset_areas_mm2": [float(s.patch.area) if s.patch else None for s in model.sites],
         "diffusion": case.diffusion is not None,
         "unknowns": model.names,
     }
-    if observations is not None:
-        facts["map"] = {
+    facts["maps"] = [
+        {
             "usable": len(observations.lat),
             "dropped": observations.dropped,
             "registered": observations.registration is not None,
             "median_distance_mm": float(np.median(observations.distance)),
             "warnings": observations.warnings,
         }
+        for observations in maps
+    ]
     return found | {"case": facts}

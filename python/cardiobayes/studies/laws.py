@@ -39,6 +39,11 @@ class Law:
     def known(self) -> bool:
         return self.low == self.high
 
+    @property
+    def middle(self) -> float:
+        """The prior's median."""
+        return round(float(self.quantiles(0.5)[0]), 6)
+
     def value(self, xi: Floats) -> Floats:
         if self.low > 0:
             return self.low * (self.high / self.low) ** ((xi + 1) / 2)
@@ -81,7 +86,9 @@ def _spread(
 ) -> tuple[float, float]:
     _range(f"the middle of {name}", middle, kind)
     clipped = np.clip(usual, kind.least, kind.most)
-    low, high = _range(f"the range of {name}", clipped if given.range is None else given.range, kind)
+    low, high = _range(
+        f"the range of {name}", clipped if given.range is None else given.range, kind
+    )
     if not low <= middle <= high or low == high:
         raise InputError(
             f"the prior of {name} is centred on {middle:g} and runs from {low:g} to {high:g}; "

@@ -24,6 +24,10 @@ class Rows:
     slopes: Floats  # (n, unknowns)
     variance: Floats  # (n,), with what the regression leaves
 
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(rows).values() for rows in parts), strict=True)))
+
     def __getitem__(self, chosen: Ints | np.ndarray) -> Self:
         return type(self)(self.level[chosen], self.slopes[chosen], self.variance[chosen])
 
@@ -43,9 +47,10 @@ class Linearised:
         self._starts = np.cumsum([model.dim, *widths])
 
         each = [
-            self.rows(k, b.solved, b.nodes, b.weights, b.position, b.sd) for k, b in enumerate(beats)
+            self.rows(k, b.solved, b.nodes, b.weights, b.position, b.sd)
+            for k, b in enumerate(beats)
         ]
-        self.measured = Rows(*map(np.concatenate, zip(*(vars(r).values() for r in each), strict=True)))
+        self.measured = Rows.joined(each)
         self.lat = np.concatenate([beat.lat for beat in beats])
         self.trust = 1 - np.concatenate([beat.outlier for beat in beats])
         self.precision = np.eye(self._starts[-1]) + self.measured.information(self.trust)

@@ -39,7 +39,11 @@ class Medium:
 
     @classmethod
     def of(
-        cls, heart: Heart, layer: LayerBasis | None, diffusion: Diffusion | None, ratio: float | None
+        cls,
+        heart: Heart,
+        layer: LayerBasis | None,
+        diffusion: Diffusion | None,
+        ratio: float | None,
     ) -> Self:
         domain, zones, fibres = heart.domain, heart.tissue_of_cell.copy(), heart.fibres
         tissues = len(heart.tissue_names)
@@ -67,7 +71,10 @@ class Medium:
             for axis in range(axes):
                 image = image.repeat(2, axis)
             corner = domain.position(np.full(axes, -0.25))
-            domain, parent = Grid(image >= 0, domain.spacing / 2, corner, domain.axes), image[image >= 0]
+            domain, parent = (
+                Grid(image >= 0, domain.spacing / 2, corner, domain.axes),
+                image[image >= 0],
+            )
             voxels = 2 * self.voxels + np.argwhere(np.ones((2,) * axes))
         return replace(
             self,

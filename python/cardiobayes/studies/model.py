@@ -47,7 +47,9 @@ class ActivationModel:
         ratio = Law(1, 1) if case.fibres is None else law_of("anisotropy", case.anisotropy, RATIO)
         self.sites = sites_of(self.heart, case.maps)
         self.laws |= {"anisotropy": ratio} | {f"{s.name}.delay": s.delay for s in self.sites}
-        self.laws |= {f"{s.name}.{axis}": Law(-1, 1) for s in self.sites if s.patch for axis in "uv"}
+        self.laws |= {
+            f"{s.name}.{axis}": Law(-1, 1) for s in self.sites if s.patch for axis in "uv"
+        }
         self.names = [name for name, law in self.laws.items() if not law.known]
         self.dim = len(self.names)
         if self.dim > MOST_UNKNOWNS:
@@ -113,7 +115,7 @@ class ActivationModel:
         beat: int | Sequence[Onset] = 0,
         medium: Medium | None = None,
     ) -> Floats:
-        """(samples, nodes) of a map's beat, whose first onset is at time zero, or of given onsets."""
+        """(samples, nodes) of a map's beat, from its first onset's time, or of given onsets."""
         times = np.empty((len(xi), len(nodes)))
         rows = max(16, 2**23 // (len(self._blend) + 1))  # keeps the table of speeds small
 
@@ -127,7 +129,9 @@ class ActivationModel:
                 sources = self.sources(batch, beat)
             else:
                 size = len(batch)
-                sources = [Onset(np.tile(o.position, (size, 1)), np.full(size, o.time)) for o in beat]
+                sources = [
+                    Onset(np.tile(o.position, (size, 1)), np.full(size, o.time)) for o in beat
+                ]
             speeds = self.zone_speeds(self.speeds(batch))
             times[first : first + rows] = (medium or self.medium).solve(
                 speeds, self.ratios(batch), sources, nodes, threads, report
@@ -142,7 +146,7 @@ class ActivationModel:
         bounds = [(law.low, law.high) for law in self.laws.values()]
         parts: list[ArrayLike | None] = [heart.points, heart.tissue_of_cell, bounds, heart.fibres]
         parts += domain.blocks if isinstance(domain, Mesh) else [domain.mask]
-        parts += [diffusion and (diffusion.c0, diffusion.tau), *heart.surfaces.values()]
+        parts += [(diffusion.c0, diffusion.tau) if diffusion else None, *heart.surfaces.values()]
         if layer and self.layer:
             parts += [self.layer.triangles, self.layer.centres, layer.width]
         for site in self.sites:

@@ -20,7 +20,8 @@ MOST_FINE_CELLS = 4_000_000
 def spread_out(points: Floats, count: int) -> Ints:
     """The rows that farthest-point sampling picks. Fewer, if fewer points differ."""
     rows = np.arange(0, len(points), 1 + len(points) // 20_000)
-    pool, chosen = points[rows], []
+    pool = points[rows]
+    chosen: list[int] = []
     gap = np.sum((pool - pool.mean(axis=0)) ** 2, axis=1) + 1e9
     while len(chosen) < count and gap.max() > 1e-6:
         chosen.append(int(gap.argmax()))

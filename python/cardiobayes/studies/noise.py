@@ -16,7 +16,9 @@ from ..inference.hierarchical import Size
 from .observations import Observations
 
 MS_PER_MM = 1.0  # the noise that projection adds (Konukoglu et al. 2011, section 6.2)
-LEVEL = Size(5.0, 1.0)  # the prior of an unknown level in ms, unless the map's own sd set its median
+LEVEL = Size(
+    5.0, 1.0
+)  # the prior of an unknown level in ms, unless the map's own sd set its median
 OUTLIERS = (1.0, 19.0)  # the beta prior of their share
 MOST_OUTLIERS = 0.4
 QUIETEST = 1e-3  # ms
@@ -46,7 +48,9 @@ class Noise:
         middle, span = outlier_span(observations.lat)
         wild = outliers & (np.abs(observations.lat - middle) > 1.5 * span)
         share = outliers * OUTLIERS[0] / sum(OUTLIERS)
-        return cls(observations, given or max(span / 20, 1.0), given is None, 1.0 * wild, share)
+        return cls(
+            observations, given or max(span / 20, 1.0), given is None, wild.astype(float), share
+        )
 
     @property
     def sd(self) -> Floats:

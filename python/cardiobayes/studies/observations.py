@@ -49,6 +49,23 @@ def interpolate(values: Floats, columns: Ints, weights: Floats) -> Floats:
     return total
 
 
+def land(
+    heart: Heart, positions: Floats, names: NDArray[np.str_], threads: int | None
+) -> tuple[Floats, Ints, Floats, Floats]:
+    """Each position's foot on its surface, the nodes and weights of that, and its distance."""
+    count = len(positions)
+    nodes, weights = np.empty((count, 3), np.int32), np.empty((count, 3))
+    feet, distance = np.empty((count, 3)), np.empty(count)
+    # A point that names no surface may lie on one that the case did not name either.
+    surfaces = heart.surfaces | {"": np.vstack([heart.boundary, *heart.surfaces.values()])}
+    for name in np.unique(names):
+        rows = names == name
+        landed = Projector(heart.points, surfaces[name])(positions[rows], threads)
+        nodes[rows], weights[rows] = landed.nodes, landed.weights
+        feet[rows], distance[rows] = landed.position, landed.distance
+    return feet, nodes, weights, distance
+
+
 def observe(
     heart: Heart, recording: Recording, reached: Ints, seed: int, threads: int | None
 ) -> Observations:
@@ -58,9 +75,7 @@ def observe(
         raise InputError(f"the map is {type(lat_map).__name__}; give a cb.LatMap, or a map's file")
     if recording.noise_sd is not None:
         _checks.positive("noise_sd", recording.noise_sd, ())
-    given, which = np.unique(lat_map.surface, return_inverse=True)
-    named = [str(name) or recording.surface for name in given]
-    names = np.array([heart.surface_name(n, "the map") if n else "" for n in named])[which]
+    names = heart.surface_names(lat_map.surface, recording.surface, "the map")
     surfaces = heart.surfaces or {"surface": heart.boundary}
 
     positions, registration, warnings = lat_map.positions, None, []
@@ -78,15 +93,7 @@ def observe(
         positions, warnings = registration.positions, list(registration.warnings)
 
     count = len(lat_map)
-    nodes, weights = np.empty((count, 3), np.int32), np.empty((count, 3))
-    feet, distance = np.empty((count, 3)), np.empty(count)
-    for name in np.unique(names):
-        rows = names == name
-        # A point that names no surface may lie on one that the case did not name either.
-        triangles = surfaces[name] if name else np.vstack([heart.boundary, *surfaces.values()])
-        landed = Projector(heart.points, triangles)(positions[rows], threads)
-        nodes[rows], weights[rows] = landed.nodes, landed.weights
-        feet[rows], distance[rows] = landed.position, landed.distance
+    feet, nodes, weights, distance = land(heart, positions, names, threads)
     if np.median(distance) > FAR:
         problem = (
             f"half of the map's points are over {np.median(distance):.1f} mm from their surface; "

@@ -86,4 +86,6 @@ def personalise(
     onsets = model.onsets(xi).reshape(chains, -1, len(model.sites), 3)
     summary = summarise(fitting, fit, refinement, ensemble, samples, onsets, sampler, seed)
     fields = posterior_fields(model, xi, times)
-    return Result(summary, samples, onsets, fit.posterior.stats, model, fitting.maps, fields, ensemble)
+    return Result(
+        summary, samples, onsets, fit.posterior.stats, model, fitting.maps, fields, ensemble
+    )

@@ -122,7 +122,10 @@ def finite_times(
         found.append(model.times(xi, wanted, threads, report, beat=beat))
         cut_off = np.isinf(found[-1]).any(axis=1)
         if cut_off.any():
-            places = [np.round(s.position, 1)[0].tolist() for s in model.sources(xi[cut_off], beat)]
+            places = [
+                np.asarray(s.position)[0].round(1).tolist()
+                for s in model.sources(xi[cut_off], beat)
+            ]
             raise InputError(
                 f"the onset's region includes {' or '.join(map(str, places))}, which is blocked or "
                 "cut off from the rest; choose a region within one piece of live tissue"
@@ -138,4 +141,6 @@ def fit(xi: Floats, times: Floats, held_out: int, threads: int | None) -> Surrog
     runs, dim = xi.shape
     order = max(k for k in range(2, 9) if k == 2 or comb(dim + k, k) <= MOST_TERMS)
     last = np.arange(runs - held_out, runs)
-    return Surrogate.fit(xi, times, order, rank=max(RANK, 3 * dim // 2), validation=last, threads=threads)
+    return Surrogate.fit(
+        xi, times, order, rank=max(RANK, 3 * dim // 2), validation=last, threads=threads
+    )

@@ -53,7 +53,9 @@ class Refinement:
             present = self._explore(stand_in)
 
             shift = np.abs(present.xi.mean(axis=0) - before.mean(axis=0))
-            settled = zoom < MOST_ZOOM * INFLATION and all(shift < SETTLED_SHIFT * before.std(axis=0))
+            settled = zoom < MOST_ZOOM * INFLATION and all(
+                shift < SETTLED_SHIFT * before.std(axis=0)
+            )
             if self.rounds >= FEWEST_ROUNDS and settled and not present.confined:
                 break
         return present.stand_in

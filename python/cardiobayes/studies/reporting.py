@@ -3,39 +3,44 @@
 from math import floor, log10
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .._blas import serial_blas
 from ..report.content import Report, Table, Verdict
 from . import reporting_charts as charts
 from . import reporting_maps as maps
+from .onsets import numbered
 
 if TYPE_CHECKING:
     from .result import Result
 
 MOST_PROBLEMS, MOST_TISSUES = 3, 6  # in the verdict; the table of estimates has the rest
-LITTLE_LEARNT = 0.7  # a 90% interval's share of the prior's range, of which the prior's own is 0.9
 
 
 @serial_blas()
 def describe(result: "Result") -> Report:
     drawn, summary = maps.drawn_heart(result), result.summary
+    beats = range(len(result.maps))
     sections = {
-        "activation": maps.activation(result, drawn),
+        **{numbered("activation", k): maps.activation(result, drawn, k) for k in beats},
         "speed": maps.speed(result, drawn),
         "fast_layer": maps.fast_layer(result, drawn),
         "slow_conduction": maps.slow_conduction(result, drawn),
-        "onset": maps.onset(result, drawn),
-        "fit": charts.fit(result),
+        **{site.name: maps.onset(result, drawn, k) for k, site in enumerate(result.model.sites)},
+        **{numbered("fit", k): charts.fit(result, k) for k in beats},
         "parameters": charts.parameters(result),
         "convergence": charts.convergence(result),
-        "points": charts.points(result),
+        **{numbered("points", k): charts.points(result, k) for k in beats},
     }
     provenance = (
         f"cardiobayes {summary['versions']['cardiobayes']}, seed {summary['seed']}, on "
-        f"{result.model.heart.domain}. Sampling used a fast approximation of the solver, whose "
-        f"error over the posterior is {summary['surrogate']['posterior_rms_error_ms']:.2f} ms RMS."
+        f"{result.model.heart.domain}. Sampling used "
     )
+    if summary["surrogate"]:
+        provenance += (
+            "a fast approximation of the solver, whose error over the posterior is "
+            f"{summary['surrogate']['posterior_rms_error_ms']:.2f} ms RMS."
+        )
+    else:
+        provenance += "the solver itself."
     if drawn.thinned:
         provenance += " The maps are drawn on a coarser surface; fields.vtu has every node."
     present = {name: section for name, section in sections.items() if section}
@@ -49,8 +54,12 @@ def verdict(result: "Result") -> Verdict:
     if len(problems) > MOST_PROBLEMS:
         concerns.append(f"summary.json lists all {len(problems)} such problems.")
     concerns += [f"Warning: {warning.rstrip('.')}." for warning in warnings]
-    findings = [*_speeds(result), _onset(summary["onsets"][0]), _fit(result)]
+    findings = [*_speeds(result), *(_onset(result, onset) for onset in summary["onsets"])]
+    findings += [_fit(result, k) for k in range(len(result.maps))]
+    findings += check_sentences(summary["checks"])
     rest = concerns, findings, _estimates(result.parameters)
+    if not summary["checks"]["explained"]:
+        return Verdict("bad", "The model cannot explain the map: do not rely on it", *rest)
     if not result.converged:
         return Verdict("bad", "Not converged: do not rely on these estimates", *rest)
     if warnings:
@@ -62,8 +71,8 @@ def _speeds(result: "Result") -> list[str]:
     model, count = result.model, len(result.model.heart.tissue_names)
     along = "" if model.heart.fibres is None else " along the fibres"
     sentences = []
-    for tissue, (given, _) in zip(model.heart.tissue_names, model.bounds[:count], strict=True):
-        p = result.parameters.get(f"speed.{tissue}")
+    for tissue in model.heart.tissue_names:
+        p, given = result.parameters.get(f"speed.{tissue}"), model.laws[f"speed.{tissue}"].low
         if p is None:
             known = f"has a given speed of {given:g} m/s" if given else "does not conduct"
             sentences.append(f"Tissue “{tissue}” {known}.")
@@ -72,11 +81,14 @@ def _speeds(result: "Result") -> list[str]:
         sentence = (
             f"Tissue “{tissue}” conducts at {mean} m/s{along} (90% probability: {low} to {high})."
         )
-        if p["q95"] - p["q05"] > LITTLE_LEARNT * np.ptp(p["prior"]):
+        if not p["constrained"]:
             sentence += " The map says little about it: this is mostly the prior."
         sentences.append(sentence)
     if count > MOST_TISSUES:
         sentences[MOST_TISSUES:] = [f"The figures and the table cover all {count} tissues."]
+    if p := result.parameters.get("anisotropy"):
+        mean, _, low, high = _rounded(p, 1)
+        sentences.append(f"The anisotropy is {mean} (90% probability: {low} to {high}).")
     if model.layer:
         layer = result.fields.on_nodes["layer_speed_mean"][model.layer.nodes]
         low, high = f"{layer.min():.1f}", f"{layer.max():.1f}"
@@ -85,26 +97,36 @@ def _speeds(result: "Result") -> list[str]:
     return sentences
 
 
-def _onset(onset: dict[str, Any]) -> str:
+def _onset(result: "Result", onset: dict[str, Any]) -> str:
     def place(mode: dict[str, Any]) -> str:
         return "({:.1f}, {:.1f}, {:.1f}) mm".format(*mode["position"])
 
-    modes = onset["modes"]
+    modes, beat = onset["modes"], "The beat"
+    if len(result.summary["onsets"]) > 1:
+        beat = f"A wave of map {onset['map']} ({onset['name']})"
     if onset["known"]:
-        return f"The beat was given as starting at {place(onset)}."
-    if len(modes) == 1:
-        return f"The beat started at {place(onset)}, give or take {modes[0]['spread_mm']:.1f} mm."
-    sites = "; ".join(f"{place(mode)} with probability {mode['weight']:.2f}" for mode in modes)
-    return f"The beat may have started at any of {len(modes)} separate sites: {sites}."
+        sentence = f"{beat} was given as starting at {place(onset)}."
+    elif len(modes) == 1:
+        sentence = f"{beat} started at {place(onset)}, give or take {modes[0]['spread_mm']:.1f} mm."
+    else:
+        sites = "; ".join(f"{place(mode)} with probability {mode['weight']:.2f}" for mode in modes)
+        sentence = f"{beat} may have started at any of {len(modes)} separate sites: {sites}."
+    if delay := result.parameters.get(f"{onset['name']}.delay"):
+        mean, _, low, high = _rounded(delay, 1)
+        sentence += f" Its delay is {mean} ms (90% probability: {low} to {high})."
+    return sentence
 
 
-def _fit(result: "Result") -> str:
-    fit, noise = result.summary["fit"], np.sqrt(np.mean(result.point_sd**2))
-    source = "inferred" if "noise_sd" in result.parameters else "expected"
+def _fit(result: "Result", number: int) -> str:
+    fit = result.summary["maps"][number]
+    source = "inferred" if numbered("noise_sd", number) in result.parameters else "expected"
     sentence = (
-        f"The model matches {fit['points']:,} measured points to {fit['rms_error_ms']:.1f} ms "
-        f"(root mean square), against {noise:.1f} ms of {source} noise."
+        f"The model matches {fit['points']:,} measured points{charts.of_map(result, number)} to "
+        f"{fit['rms_error_ms']:.1f} ms (root mean square), against {fit['noise_ms']:.1f} ms of "
+        f"{source} noise."
     )
+    if fit["outliers"]:
+        sentence += f" That leaves aside {fit['outliers']:,} which look mis-annotated."
     dropped = sum(fit["dropped"].values())
     return sentence + (f" Points dropped: {dropped:,}." if dropped else "")
 

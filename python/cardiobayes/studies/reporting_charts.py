@@ -25,17 +25,22 @@ def some(count: int, most: int = MOST_DOTS) -> Ints:
 
 
 def unit_of(parameter: str) -> str:
-    if parameter in ("time_zero", "noise_sd"):
-        return "ms"
-    return "" if parameter.startswith("onset.") else "m/s"
+    if parameter.startswith(("speed.", "fast_layer.")):
+        return "m/s"
+    return "" if parameter.endswith((".u", ".v", "anisotropy")) else "ms"
 
 
-def fit(result: "Result") -> Section:
-    measured, draws = result.observations.lat, result.fields.predicted
-    predicted, own = draws.mean(axis=0), draws.var(axis=0, ddof=1)
-    total = own + result.point_sd**2
+def of_map(result: "Result", number: int) -> str:
+    return f" of map {number + 1}" if len(result.maps) > 1 else ""
+
+
+def fit(result: "Result", number: int) -> Section:
+    beat, draws = result.ensemble.beats[number], result.ensemble.fitted(number)
+    measured, predicted, own = beat.lat, draws.mean(axis=0), draws.var(axis=0, ddof=1)
+    total = own + beat.sd**2
     residual = measured - predicted
-    inside = np.mean(np.abs(residual) <= Z90 * np.sqrt(total))
+    sound = beat.outlier <= 0.5
+    inside = np.average(np.abs(residual) <= Z90 * np.sqrt(total), weights=sound + 1e-9)
 
     # The bands vary from point to point, so each is drawn at its RMS among similar times.
     groups = np.array_split(np.argsort(predicted), np.clip(len(measured) // 40, 2, 20))
@@ -48,13 +53,16 @@ def fit(result: "Result") -> Section:
         for name, variance, colour in (("with noise", total, PALE), ("model alone", own, ORANGE)):
             half = Z90 * np.sqrt([variance[group].mean() for group in groups])
             series.append(_band(time, middle - half, middle + half, colour, f"90% band, {name}"))
-        series.insert(1, Series("dots", predicted[rows], values[rows], BLUE))
+        kept, aside = rows[sound[rows]], rows[~sound[rows]]
+        series.insert(1, Series("dots", predicted[kept], values[kept], BLUE))
+        if len(aside):
+            series.append(Series("dots", predicted[aside], values[aside], VERMILION, "set aside"))
         series.append(Series("line", time, middle, INK))
         return Chart(title, "predicted time (ms)", label, series)
 
     caption = (
-        "Each dot is a measured point. The narrow band is the model's own uncertainty, from its "
-        "parameters; the wide one adds the noise of measuring. About 90% of points should be "
+        "Each dot is a measured point. The narrow band is the model's own uncertainty; the wide "
+        "one adds the noise. Of the points not set aside as mis-annotated, 90% should be "
         f"within their wide band, and {inside:.0%} are. A trend or a cluster among the differences "
         "means that the model misses something."
     )
@@ -64,34 +72,34 @@ def fit(result: "Result") -> Section:
         chart("Measured against predicted", "measured time (ms)", measured, time),
         chart("Differences", "measured − predicted (ms)", residual, np.zeros(len(time))),
     ]
-    return Section("Fit to the map", caption, charts=charts)
+    return Section(f"Fit to the points{of_map(result, number)}", caption, charts=charts)
 
 
 def parameters(result: "Result") -> Section:
-    power = 2 if result.model.case.prior == "D" else 1  # the prior is uniform in speed ** power
     layer = [name for name in result.draws if name.startswith("fast_layer.")]
     tissues = [name for name in result.draws if name.startswith("speed.")]
+    others = [n for n in result.draws if n not in layer + tissues and n[-2:] not in (".u", ".v")]
     charts = []
     if len(tissues) > MOST_DENSITIES:
-        charts.append(_intervals(result, "Tissues", tissues, power))
+        charts.append(_intervals(result, "Tissues", tissues))
         tissues = []
-    for name in [*tissues, *(n for n in ("time_zero", "noise_sd") if n in result.draws)]:
+    for name in [*tissues, *others]:
         series = []
-        if name in tissues:
-            low, high = result.parameters[name]["prior"]
-            speed = np.array([low, high])
-            density = power * speed ** (power - 1) / (high**power - low**power)
-            series.append(_band(speed, np.zeros(2), density, GREY, "prior"))
+        if law := result.model.laws.get(name):
+            edges = law.quantiles(np.linspace(0, 1, 41))
+            density = (1 / 40 / np.diff(edges)).repeat(2)
+            series.append(_band(edges.repeat(2)[1:-1], 0 * density, density, GREY, "prior"))
         series.append(_histogram(result.draws[name], BLUE, "posterior", density=True))
-        quantity = "speed" if name in tissues else "time"
-        charts.append(Chart(name, f"{quantity} ({unit_of(name)})", "probability density", series))
+        label = {"m/s": "speed (m/s)", "ms": "time (ms)", "": "ratio"}[unit_of(name)]
+        charts.append(Chart(name, label, "probability density", series))
     if layer:
-        charts.append(_intervals(result, "Fast layer", layer, power))
+        charts.append(_intervals(result, "Fast layer", layer))
     caption = (
         "Grey is what was assumed before seeing the map (the prior), and blue what is believed "
         "after (the posterior). Where blue is much narrower, the map decided the value. Where it "
         "piles up at an end of the grey, widen the prior. time_zero, when the beat started on the "
-        "map's clock, has no bounds; nor has noise_sd, if it is inferred."
+        "map's clock, has no bounds; nor have noise_sd and model_error_sd, which is the size of "
+        "a smooth pattern that the model leaves out."
     )
     return Section("Prior and posterior", caption, charts=charts)
 
@@ -126,8 +134,8 @@ def convergence(result: "Result") -> Section:
     return Section("Convergence", caption, charts=charts)
 
 
-def points(result: "Result") -> Section:
-    observed, found = result.observations, result.summary["fit"]
+def points(result: "Result", number: int) -> Section:
+    observed, found = result.maps[number], result.summary["maps"][number]
     distances = {"Fitted points": observed.distance}
     caption = (
         "Each measured point is moved to the nearest place on its surface, and counts for less the "
@@ -149,9 +157,29 @@ def points(result: "Result") -> Section:
     rows = [("Fitted", f"{found['points']:,}")]
     rows += [(f"Dropped: {reason}", f"{count:,}") for reason, count in found["dropped"].items()]
     rows += [] if found["dropped"] else [("Dropped", "0")]
-    return Section(
-        "The map's points", caption, charts=charts, table=Table(("Points", "Count"), rows)
+    title = f"The measured points{of_map(result, number)}"
+    return Section(title, caption, charts=charts, table=Table(("Points", "Count"), rows))
+
+
+def bands(
+    mean: Floats, parameters: Floats, true: Floats, noisy: Floats, measured: Floats | None
+) -> Chart:
+    """Points in order of predicted time, as in figure 4e of Konukoglu et al. (2011)."""
+    order = np.argsort(mean)[: np.isfinite(mean).sum()]
+    rank = some(max(len(order), 1))[: len(order)]
+    rows = order[rank]
+    named = (
+        (noisy, PALE, "with noise"),
+        (true, GREY, "with model error"),
+        (parameters, ORANGE, "parameters"),
     )
+    series = [
+        _band(rank.astype(float), band[0, rows], band[1, rows], colour, f"90%, {name}")
+        for band, colour, name in named
+    ]
+    if measured is not None:
+        series.append(Series("dots", rank, measured[rows], BLUE, "measured"))
+    return Chart("Predicted times", "points, from the earliest", "time (ms)", series)
 
 
 def probabilities(names: Sequence[str], chance: Floats, label: str) -> Chart:
@@ -176,12 +204,11 @@ def onset_close_up(positions: Floats, estimate: Floats) -> Chart:
     return Chart("Onset: close up", *labels, series, equal_axes=True)
 
 
-def _intervals(result: "Result", title: str, names: list[str], power: int) -> Chart:
-    low, high, mean, bounds = (
-        np.array([result.parameters[name][key] for name in names])
-        for key in ("q05", "q95", "mean", "prior")
+def _intervals(result: "Result", title: str, names: list[str]) -> Chart:
+    low, high, mean = (
+        np.array([result.parameters[name][key] for name in names]) for key in ("q05", "q95", "mean")
     )
-    prior = (bounds**power @ [[0.95, 0.05], [0.05, 0.95]]) ** (1 / power)
+    prior = np.array([result.model.laws[name].quantiles([0.05, 0.95]) for name in names])
     series = [
         _bars(prior[:, 0], prior[:, 1], GREY, "prior, 90%"),
         _bars(low, high, BLUE, "posterior, 90%"),

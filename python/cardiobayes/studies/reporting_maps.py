@@ -1,6 +1,6 @@
 """The report's sections that show the heart."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..anatomy.isolines import isolines
 from ..report import colours
 from ..report.content import Map, Overlay, Scale, Section
 from . import reporting_charts as charts
+from .onsets import numbered
 from .reporting_shape import DrawnHeart, surface_view
 
 if TYPE_CHECKING:
@@ -29,18 +30,19 @@ def drawn_heart(result: "Result") -> DrawnHeart:
     return DrawnHeart(heart, np.isfinite(result.fields.on_nodes["lat_mean"]), focus, result.onset)
 
 
-def activation(result: "Result", drawn: DrawnHeart) -> Section:
-    mean, sd = (result.fields.on_nodes[name][drawn.nodes] for name in ("lat_mean", "lat_sd"))
+def activation(result: "Result", drawn: DrawnHeart, number: int) -> Section:
+    on_nodes, points = result.fields.on_nodes, result.maps[number]
+    mean, sd = (on_nodes[numbered(name, number)][drawn.nodes] for name in ("lat_mean", "lat_sd"))
     scale = _scale("activation time (ms)", colours.TIME, mean)
     step = _round_step((scale.high - scale.low) / MOST_ISOCHRONES)
     strokes, cells = isolines(drawn.shape.points, drawn.shape.triangles, mean, step)
-    rows = charts.some(len(result.observations.lat))
-    landed, lat = drawn.land(result.observations.position[rows]), result.observations.lat[rows]
+    rows = charts.some(len(points.lat))
+    landed, lat = drawn.land(points.position[rows]), points.lat[rows]
     labels = [f"measured {time:.1f} ms" for time in lat]
     overlays = [
         Overlay(f"isochrones, {step:g} ms apart", strokes, cells, colours.INK, 1.0),
         Overlay("measured", landed.position, landed.cell, lat, 5.0, labels),
-        _onset_marker(result, drawn),
+        _onset_marker([o for o in result.summary["onsets"] if o["map"] == number + 1], drawn),
     ]
     caption = (
         "When the wave reaches each place, on the map's clock. Isochrones join places that it "
@@ -54,7 +56,7 @@ def activation(result: "Result", drawn: DrawnHeart) -> Section:
         Map("Activation time: mean", mean, scale, overlays=overlays),
         Map("Activation time: sd", sd, _scale("sd (ms)", colours.SPREAD, sd, from_zero=True)),
     ]
-    return Section("Activation", caption, maps, views=drawn.views())
+    return Section(f"Activation{charts.of_map(result, number)}", caption, maps, views=drawn.views())
 
 
 def speed(result: "Result", drawn: DrawnHeart) -> Section:
@@ -110,17 +112,19 @@ def slow_conduction(result: "Result", drawn: DrawnHeart) -> Section:
     return Section("Slow conduction", caption, maps, [chart], drawn.views())
 
 
-def onset(result: "Result", drawn: DrawnHeart) -> Section:
-    model, marker = result.model, _onset_marker(result, drawn)
-    if not model.patch:
+def onset(result: "Result", drawn: DrawnHeart, number: int) -> Section:
+    patch, found = result.model.sites[number].patch, result.summary["onsets"][number]
+    marker, estimate = _onset_marker([found], drawn), np.array(found["position"])
+    title = numbered("Onset", number).replace("_", " ")
+    if not patch:
         caption = "Where the beat started was given. It is drawn on the nearest surface."
         given = Map("Given onset", None, None, overlays=[marker])
-        views = drawn.views_of(drawn.land(result.onset[None]), CLOSE_UP)
-        return Section("Onset", caption, [given], views=views)
-    table = model.patch.table
+        views = drawn.views_of(drawn.land(estimate[None]), CLOSE_UP)
+        return Section(title, caption, [given], views=views)
+    table = patch.table
     rim = drawn.land(np.vstack([table[0], table[:, -1], table[-1, ::-1], table[::-1, 0]])[::2])
     outline = np.stack([rim.position, np.roll(rim.position, 1, axis=0)], axis=1)
-    positions = result.onset_draws.reshape(-1, 3)
+    positions = result.site_draws[:, :, number].reshape(-1, 3)
     positions = positions[charts.some(len(positions), 1000)]
     landed = drawn.land(positions)
     overlays = [
@@ -134,16 +138,16 @@ def onset(result: "Result", drawn: DrawnHeart) -> Section:
     )
     radius = np.linalg.norm(rim.position - landed.position.mean(axis=0), axis=1).max()
     return Section(
-        "Onset",
+        title,
         caption,
         [Map("Onset: on the heart", None, None, overlays=overlays)],
-        [charts.onset_close_up(positions, result.onset)],
+        [charts.onset_close_up(positions, estimate)],
         drawn.views_of(landed, 1.1 * radius),
     )
 
 
-def _onset_marker(result: "Result", drawn: DrawnHeart) -> Overlay:
-    modes = result.summary["onsets"][0]["modes"]
+def _onset_marker(onsets: list[dict[str, Any]], drawn: DrawnHeart) -> Overlay:
+    modes = [mode for onset in onsets for mode in onset["modes"]]
     landed = drawn.land(np.array([mode["position"] for mode in modes]))
     labels = [f"onset, probability {mode['weight']:.2f}" for mode in modes]
     return Overlay("onset", landed.position, landed.cell, colours.VERMILION, 9.0, labels)

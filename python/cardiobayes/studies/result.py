@@ -66,6 +66,11 @@ class Result:
         """(chains, draws, 3) of the first onset."""
         return self.site_draws[:, :, 0]
 
+    def all_draws(self) -> dict[str, Floats]:
+        """`draws`, with each onset's position: the variables of posterior.nc."""
+        sites = enumerate(self.model.sites)
+        return self.draws | {f"{site.name}.position": self.site_draws[:, :, k] for k, site in sites}
+
     def points(self, map: int = 1) -> dict[str, Any]:
         """The columns of points.csv for one map. `row` counts its usable points from 0."""
         number = _checks.whole("map", map, 1, len(self.maps)) - 1
@@ -114,7 +119,7 @@ class Result:
             "diverging": self.sample_stats["diverging"] > 0,
             "n_steps": self.sample_stats["n_steps"].astype(int),
         }
-        with _explaining(target):
+        with explaining(target):
             with (
                 replacing(target / "summary.json") as summary,
                 replacing(target / "fields.vtu") as fields,
@@ -122,13 +127,9 @@ class Result:
                 replacing(target / "points.csv") as points,
                 replacing(target / "ensemble.npz") as ensemble,
             ):
-                draws = self.draws | {
-                    f"{site.name}.position": self.site_draws[:, :, k]
-                    for k, site in enumerate(self.model.sites)
-                }
                 write_columns(points, [self.points(k + 1) for k in range(len(self.maps))])
                 self.ensemble.save(ensemble)
-                write_posterior(posterior, {"posterior": draws, "sample_stats": stats})
+                write_posterior(posterior, {"posterior": self.all_draws(), "sample_stats": stats})
                 write_mesh(fields, self.mesh())
                 summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
             (target / "report.html").unlink(missing_ok=True)  # it would describe an earlier result
@@ -164,7 +165,7 @@ class Result:
         files = {name: f"{name}.{format}" for name in self.figure_names}
         target = claim_folder(folder, overwrite, files.values())
         for name, file in files.items():
-            with _explaining(target), replacing(target / file) as path:
+            with explaining(target), replacing(target / file) as path:
                 self.figure(name).savefig(path)
         return [target / file for file in files.values()]
 
@@ -217,7 +218,7 @@ def claim_folder(folder: PathLike, overwrite: bool, files: Iterable[str] = FILES
 
 
 @contextmanager
-def _explaining(folder: Path) -> Iterator[None]:
+def explaining(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -21,7 +21,7 @@ from ..forward.eikonal import Eikonal
 from ..forward.sources import Onset, Sources
 from ..io.meshes import read_mesh
 from ..io.vtk import write_mesh
-from .case import Case
+from .case import ANISOTROPY, Case
 from .case_file import as_case
 from .fibre_choice import choose_fibres
 from .heart import checked_domain, flat_fibres, spread
@@ -117,7 +117,7 @@ def simulate(
         speeds = _cell_speeds(domain, speed, labels)
     tensors = None
     if fibres is not None:
-        ratio = Case.anisotropy if anisotropy is None else anisotropy
+        ratio = ANISOTROPY if anisotropy is None else anisotropy
         ratio = float(_checks.positive("anisotropy", ratio, ()))
         if ratio > 1:
             raise InputError(
@@ -146,11 +146,11 @@ def simulate_case(
     Parameters
     ----------
     speeds : by a tissue's name, "fast_layer" for all its centres, or a parameter's name such as
-        "fast_layer.3". The others take the middle of their prior's range.
-    sources : by default the case's onset, or the middle of its region
+        "fast_layer.3". The others take their prior's median.
+    sources : by default the first map's onsets, each in the middle of its region
     """
     model = ActivationModel(as_case(case, maps=False))
-    values = dict(zip(model.speed_names, model.bounds.mean(axis=1).tolist(), strict=True))
+    values = {name: model.laws[name].middle for name in model.speed_names}
     # The whole layer first, so that one centre may differ from the rest.
     for name, speed in sorted((speeds or {}).items(), key=lambda item: item[0] != "fast_layer"):
         meant = [n for n in values if n in (name, f"speed.{name}")]
@@ -161,9 +161,11 @@ def simulate_case(
             raise InputError(f"the case has no speed named {name!r}; it has {', '.join(known)}")
         values |= dict.fromkeys(meant, float(_speeds(f"the speed of {name}", speed, ())))
     if sources is None:
-        sources = Onset(model.onsets(np.zeros((1, model.dim)))[0])
+        middle = model.sources(np.zeros((1, model.dim)), 0)
+        sources = [Onset(np.ravel(onset.position), np.ravel(onset.time)[0]) for onset in middle]
     heart, zones = model.heart, model.zone_speeds(np.array([list(values.values())]))[0]
-    times, residual = _solve(model.solver, zones, sources, source_times, model.case.diffusion)
+    with model.medium.solver(model.laws["anisotropy"].middle) as solver:
+        times, residual = _solve(solver, zones, sources, source_times, model.case.diffusion)
     speed_field = heart.spread(zones[heart.tissue_of_cell], 0)
     return Simulation(heart.domain, times, speed_field, residual, values)
 

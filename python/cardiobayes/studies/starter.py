@@ -21,7 +21,7 @@ from ..io.mesh_bytes import naming
 from ..io.meshes import open_mesh
 from ..mapping.lat_map import LatMap, name_key
 from . import starter_anatomy as guess
-from .case import Alignment, Case, FastLayer, Recording
+from .case import ANISOTROPY, Alignment, FastLayer, Recording
 from .case_file import parse_case
 from .case_schema import FORMAT_VERSION
 from .fibre_choice import RULE_BASED
@@ -135,8 +135,7 @@ class _Draft:
         try:
             has_map = self._lat_map is not None
             case = parse_case(self._text(), self._folder, maps=has_map, domain=self._domain)
-            observations = check_case(case)[1]
-            warnings += observations.warnings if observations else []
+            warnings += [text for points in check_case(case)[1] for text in points.warnings]
         except InputError as error:
             self._problems.append(str(error))
         return Starter(self._text(), self._problems, warnings)
@@ -190,7 +189,7 @@ class _Draft:
         comment = f"A helix from 60° inside to -60° outside: {reason}."
         self._mesh.add("fibres", name or RULE_BASED, "The file's own." if name else comment)
         comment = "(speed across the fibre / speed along it) squared"
-        self._mesh.add("anisotropy", Case.anisotropy, comment)
+        self._mesh.add("anisotropy", ANISOTROPY, comment)
         return bath
 
     def _choose_tissues(self, name: str, labels: Any, cavities: list[int], bath: list[int]) -> None:

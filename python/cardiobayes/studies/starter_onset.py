@@ -12,7 +12,6 @@ import numpy as np
 
 from .._checks import Floats
 from ..anatomy.aha import NAMES, aha_segments
-from ..anatomy.grid import Grid
 from ..anatomy.patch import SurfacePatch
 from ..anatomy.projection import Projector
 from ..errors import InputError
@@ -113,10 +112,7 @@ class _RoughFit:
     def __init__(self, model: ActivationModel, observations: Observations) -> None:
         self._model, self._observations = model, observations
         self._nodes = np.unique(observations.nodes)
-        domain = model.heart.domain
-        self._at = (
-            np.argwhere(domain.mask)[self._nodes] if isinstance(domain, Grid) else self._nodes
-        )
+        self._at = model.medium.sites(self._nodes)
 
     def slide(self, trial: _Trial, project: Projector) -> _Trial:
         """Fit the site too, along its surface."""
@@ -133,7 +129,8 @@ class _RoughFit:
         nudge, count = 1e-4, len(xi) + 3
         nudged = np.vstack([xi, xi + nudge * np.eye(count, len(xi))])
         zones = model.zone_speeds(model.speeds(nudged))
-        solution = model.solver.linearise(zones[0], Onset(trial.site))
+        with model.medium.solver(model.laws["anisotropy"].middle) as solver:
+            solution = solver.linearise(zones[0], Onset(trial.site))
         times = solution.times[tuple(self._at.T) if self._at.ndim == 2 else self._at]
         with np.errstate(invalid="ignore"):
             residual = observations.lat - observations.interpolate(times, self._nodes)

@@ -41,7 +41,7 @@ def summarise(
     for name in model.names:
         parameters[name] |= checks.movement(model, name, samples[name])
     maps = [_map(ensemble, k, observations) for k, observations in enumerate(fitting.maps)]
-    surrogate = refinement and _surrogate(fit, refinement, ensemble)
+    surrogate = _surrogate(fit, refinement, ensemble) if refinement else None
     findings = {
         "held_out": checks.held_out(ensemble, fitting.threads),
         "unconstrained": [n for n in model.names if not parameters[n]["constrained"]],
