@@ -76,7 +76,7 @@ def training_runs(spacing=4.0, runs=1300, points=500):
     case, _ = simulated_case(0, left_ventricle(spacing), points=points)
     model = ActivationModel(case)
     nodes = np.arange(case.mesh.n_points)
-    observations = observe(model.heart, model.recording, nodes, 0, None)
+    observations = observe(model.heart, case.maps[0], nodes, 0, None)
     rng = np.random.default_rng(1)
     xi = rng.uniform(-1, 1, (runs + 1, model.dim))
     xi[-1] *= 0.6

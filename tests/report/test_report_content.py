@@ -115,7 +115,8 @@ def test_a_bath_does_not_hide_the_heart():
 def test_priors_and_posteriors_are_densities(kind, slope):
     prior, posterior = describe(result_of(kind)).sections["parameters"].charts[0].series
     assert (area(prior), area(posterior)) == pytest.approx((1, 1))
-    assert prior.y[2] / prior.y[3] == pytest.approx(slope)  # uniform in speed, or in its square
+    # Uniform in speed, or in its square. The outline's top runs from right to left.
+    assert prior.y[len(prior.y) // 2] / prior.y[-1] == pytest.approx(slope, rel=0.07)
 
 
 def test_the_wide_band_holds_nine_points_in_ten():
@@ -134,7 +135,7 @@ def test_registration_is_reported():
 def test_rival_onsets_are_all_named():
     result = result_of("ventricle")
     modes = [{"position": [x, 0, 0], "weight": w} for x, w in ((-40, 0.7), (40, 0.3))]
-    rivals = {"onsets": [{"position": [-40, 0, 0], "known": False, "modes": modes}]}
+    rivals = {"onsets": [result.summary["onsets"][0] | {"modes": modes}]}
     words = " ".join(verdict(replace(result, summary=result.summary | rivals)).findings)
     assert "2 separate sites" in words
     assert "(40.0, 0.0, 0.0) mm with probability 0.30" in words

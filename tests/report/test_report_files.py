@@ -17,6 +17,8 @@ from cardiobayes.report import colours
 from cardiobayes.studies import reporting
 from report_samples import FORMULA, KINDS, MARKUP, result_of
 
+NUMBERS = {"summary.json", "fields.vtu", "posterior.nc", "points.csv", "ensemble.npz"}
+
 
 def saved_page(result, folder):
     result.save(folder)
@@ -41,7 +43,7 @@ def test_the_verdict_comes_first_and_no_path_is_given(kind, headline, tmp_path):
 def test_the_report_can_be_left_out_and_never_outlives_its_result(tmp_path):
     saved_page(result_of("image"), tmp_path)
     result_of("volume").save(tmp_path, overwrite=True, report=False)
-    assert {p.name for p in tmp_path.iterdir()} == {"summary.json", "fields.vtu", "posterior.nc"}
+    assert {p.name for p in tmp_path.iterdir()} == NUMBERS
 
 
 def test_a_page_is_not_replaced_unasked(tmp_path):
@@ -55,7 +57,7 @@ def test_a_failing_report_loses_no_draws(tmp_path, monkeypatch):
     monkeypatch.setattr(reporting, "describe", lambda result: 1 / 0)
     with pytest.warns(RuntimeWarning, match="is saved .* report failed: ZeroDivisionError"):
         replace(result_of("image")).save(tmp_path)
-    assert {p.name for p in tmp_path.iterdir()} == {"summary.json", "fields.vtu", "posterior.nc"}
+    assert {p.name for p in tmp_path.iterdir()} == NUMBERS
     assert json.loads((tmp_path / "summary.json").read_text())["converged"]
 
 

@@ -43,7 +43,7 @@ def test_a_file_gives_the_case_that_it_spells(folder):
 
 
 def test_the_reference_case_is_read(shared):
-    model, observations = check_case(cb.read_case(shared / "cases/biventricular/case.toml"))
+    model, (observations,) = check_case(cb.read_case(shared / "cases/biventricular/case.toml"))
     assert (model.dim, len(observations.lat)) == (3 + 17 + 2, 958)
 
 
@@ -143,7 +143,12 @@ MISTAKES = [
     ("centres = 3", "septum = [-1, 0, 0]", "fast_layer has a septum"),
     ("centres = 3", 'exclude = ["fat"]', "fast_layer.exclude names 'fat'"),
     ("[[map]]", "[map]", "double brackets"),
-    (ONSET, f"{ONSET}[[map]]\n{ONSET}", "map appears more than once"),
+    (ONSET, f"{ONSET}[[map]]\n{ONSET}", "map.file is missing"),
+    ("radius = 15", "radius = 15, delay = 5", "onset is its map's first"),
+    ("[0.3, 1.0]", "{ mean = 0.6, log_sd = 0.1 }", "healthy.speed needs a mean and sd"),
+    ("[0.3, 1.0]", "{ mean = 60, sd = 10 }", "middle of the speed of tissue 'healthy' is 60"),
+    ("[0.3, 1.0]", "{ mean = 0.6, sd = 0.1, range = [1, 2] }", "give a range around its centre"),
+    ("[fast_layer]", "[errors]\noutlier = false\n[fast_layer]", "did you mean outliers"),
     ('file = "map.csv"', "", "map.file is missing"),
     ("map.csv", "absent.csv", "map.file: absent.csv: there is no such file"),
     ("map.csv", "m" * 300 + ".csv", "map.file: m+.csv: "),

@@ -100,7 +100,8 @@ def focal_verdict(ensemble: Ensemble, number: int) -> dict[str, Any]:
     spread = rms(beat.lat - np.average(beat.lat, weights=trust), trust) + 1e-9
     field = ensemble.field(beat.field_weights.mean(axis=0, keepdims=True), beat.position)[0]
     field = rms(field - np.average(field, weights=trust), trust)
-    residual = rms(beat.lat - ensemble.fitted(number).mean(axis=0), trust)
+    differences = beat.lat - ensemble.fitted(number).mean(axis=0)
+    residual = rms(differences, trust)
     inferred = ensemble.model.case.maps[number].noise_sd is None
     excess = np.sqrt(max(residual**2 - (0 if inferred else rms(beat.sd, trust) ** 2), 0))
     reasons = []
@@ -108,7 +109,8 @@ def focal_verdict(ensemble: Ensemble, number: int) -> dict[str, Any]:
         reasons.append(f"it misses a smooth pattern of {field:.0f} ms RMS")
     if excess > (MOST_NOISE if inferred else MOST_FIELD) * spread:
         reasons.append(f"it leaves {residual:.0f} ms RMS unexplained")
-    if beat.outlier.mean() > MOST_SET_ASIDE:
+    # An understated noise also sets many aside, but those lie close to the fit.
+    if beat.outlier.mean() > MOST_SET_ASIDE and rms(differences) > MOST_FIELD * spread:
         reasons.append(f"it fits only by setting aside {beat.outlier.mean():.0%} of the points")
     if _early_meets_late(
         beat.position, beat.lat, beat.lat - ensemble.without_field(number).mean(axis=0)
