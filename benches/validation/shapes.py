@@ -65,10 +65,11 @@ def held_out(model, shapes, case, seed=0, activation=False):
             nodes = rng.choice(len(seen), 20, replace=False)
             found = model.posterior(seen[nodes], nodes, sd=1.0)
         elif case == "200 loose points":
-            truth = shape @ Rotation.from_rotvec(rng.normal(0, 0.05, 3)).as_matrix() + 2
+            truth = shape @ Rotation.from_rotvec(rng.normal(0, np.radians(5), 3)).as_matrix()
+            truth += rng.normal(0, 3, 3)
             corners = truth[rng.choice(model.cells[0], 200)]
             points = np.einsum("pc,pcx->px", rng.dirichlet([1, 1, 1], 200), corners)
-            found = model.posterior_from_surface(segmented(points, rng), sd=1.0)
+            found = model.posterior_from_surface(segmented(points, rng), sd=1.0, independent=0.1)
         error = found.mean - truth
         rows.append([np.mean(error**2), np.mean(np.abs(error) < Z95 * found.sd)])
         if activation:

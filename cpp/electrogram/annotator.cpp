@@ -40,7 +40,8 @@ Mark Annotator::operator()(Values window) {
   smoother_.curve(first_point(), last_point(), curve_);
   const auto [low, high] = std::ranges::minmax(curve_);
   mark.amplitude = scale_ * (high - low);
-  mark.noise_sd = scale_ * smoother_.noise_sd(), mark.length = smoother_.length();
+  mark.noise_sd = scale_ * smoother_.noise_sd(), mark.signal_sd = scale_ * smoother_.signal_sd();
+  mark.length = smoother_.length();
   settings_.unipolar ? time_unipolar(mark) : time_bipolar(mark);
   return mark;
 }

@@ -32,7 +32,7 @@ struct Mark {
   double first = kNone, last = kNone;     // the bracket
   double rival = kNone, rival_share = 0;  // another deflection, and its part of the two
   double amplitude = kNone;               // from peak to peak
-  double noise_sd = kNone, length = kNone;
+  double noise_sd = kNone, signal_sd = kNone, length = kNone;
   double snr = 0;
   double clipped = 0;     // samples
   double truncated = 0;   // 1 if the window's end cuts the deflection

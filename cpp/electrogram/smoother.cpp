@@ -22,6 +22,9 @@ int folded(int d, int n) { return d <= n ? d : 2 * n - d; }
 
 double Smoother::length() const { return std::sqrt(kLeastLength + std::exp(logs_[1])); }
 double Smoother::noise_sd() const { return std::sqrt(kLeastNoise + std::exp(logs_[2])); }
+double Smoother::signal_sd() const {
+  return std::sqrt(std::exp(logs_[0]) / (std::sqrt(2 * std::numbers::pi) * length()));
+}
 
 bool Smoother::fit(Values samples, std::span<const int> unknown, std::span<const Bound> bounds) {
   const int n = int(samples.size()), m = int(unknown.size());

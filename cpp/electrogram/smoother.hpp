@@ -32,6 +32,7 @@ class Smoother {
 
   double length() const;  // in samples
   double noise_sd() const;
+  double signal_sd() const;  // of f, before the data
 
  private:
   void guess_parameters();

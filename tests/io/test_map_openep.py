@@ -7,6 +7,7 @@ from cardiobayes import InputError
 from cardiobayes.io.maps import list_maps, read_map
 from cardiobayes.io.openep import read_surface
 from map_samples import CORNERS, COUNT, LAT, POSITIONS, TRIANGLES, assert_known
+from matlab_samples import save_v73
 
 
 def case(count=COUNT, hertz=2000.0):
@@ -28,24 +29,6 @@ def case(count=COUNT, hertz=2000.0):
         "act_bip": np.array([[5, 1], [15, 2], [np.nan, 3], [35, 4]]),
     }
     return {"electric": electric, "surface": surface}
-
-
-def save_hdf5(group, fields):
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            save_hdf5(group.create_group(name), value)
-        elif value.size:
-            group[name] = value.T
-        else:
-            group[name] = np.array(value.shape, dtype=np.uint64)
-            group[name].attrs["MATLAB_empty"] = np.uint8(1)
-
-
-def save_v73(path, variables):
-    with h5py.File(path, "w", userblock_size=512) as file:
-        save_hdf5(file, variables)
-    with path.open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file")
 
 
 @pytest.fixture(params=[savemat, save_v73])

@@ -24,6 +24,7 @@ from .surface import boundary
 KIND, VERSION = "shape model", 1
 MAX_SUBJECTS, MAX_NODES, MAX_MODES = 5000, 500_000, 500
 RESIDUAL_RANK = 150
+ANY_POSE = np.array([30.0, 100.0])  # sd in degrees and mm, about the pose that fits the mean
 _NUMBERS = ("residual_length", "residual_independent", "total_variance")
 
 
@@ -178,7 +179,7 @@ class ShapeModel(ShapeDistribution):
         given, at = _checks.finite("points", np.where(seen[:, None], given, 0))[seen], at[seen]
         pose = _starting_pose(given, self.mean[at]) if align else np.eye(4)
         measured = Measurement(given, at, None, spread, *_correlation(length, independent))
-        return self._condition(measured, pose, align)
+        return self._condition(measured, pose, ANY_POSE if align else None)
 
     def posterior_from_surface(
         self,
@@ -187,19 +188,21 @@ class ShapeModel(ShapeDistribution):
         sd: ArrayLike,
         length: float = 10.0,
         independent: float = 0.5,
-        align: bool = True,
         pose: ArrayLike | None = None,
+        pose_sd: ArrayLike | None = (5.0, 10.0),
     ) -> ShapePosterior:
         """The same for points (n, 3) that lie anywhere on the surface, as a catheter's do.
 
         `pose`, a rigid 4 × 4 motion such as `register` finds, must bring them near the mean shape
-        if they are not there already. With `align` it is only the start.
+        if they are not there already. `pose_sd` is its error about each axis in degrees and along
+        each in mm, or None if it is exact; a rounded chamber's surface says little about turns.
         """
         given = _checks.finite("points", points, (None, 3))
         spread = _checks.one_each("sd", _checks.positive("sd", sd), len(given), "point")
         triangles = boundary(self.mesh())
         measured = Measurement(given, None, triangles, spread, *_correlation(length, independent))
-        return self._condition(measured, np.eye(4) if pose is None else rigid_matrix(pose), align)
+        doubt = None if pose_sd is None else _checks.positive("pose_sd", pose_sd, (2,))
+        return self._condition(measured, np.eye(4) if pose is None else rigid_matrix(pose), doubt)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model in NumPy's npz format, under exactly this name."""
@@ -222,11 +225,13 @@ class ShapeModel(ShapeDistribution):
             sd = arrays["residual_sd"]
             return cls(mean, modes, variances, cells or None, residual_sd=sd, **numbers)
 
-    def _condition(self, measured: Measurement, pose: Floats, align: bool) -> ShapePosterior:
+    def _condition(
+        self, measured: Measurement, pose: Floats, pose_sd: Floats | None
+    ) -> ShapePosterior:
         if not len(measured.points):
             raise InputError("there are no points; give at least one")
         with serial_blas():
-            return ShapePosterior(self, self.variances, measured, pose, align)
+            return ShapePosterior(self, self.variances, measured, pose, pose_sd)
 
     @cached_property
     @serial_blas()

@@ -20,7 +20,6 @@ from .surface import area_vectors
 
 MOST_CORRELATED = 1000  # points; closer ones repeat their neighbours' errors
 MOST_ENTRIES = 30_000_000  # of H
-POSE_SD = np.repeat([0.5, 100.0], 3)  # of a step: wide, yet finite where the data leave it open
 MOST_STEPS, SETTLED = 60, 0.05  # the last step's length, in posterior sd per coordinate
 POOR_FIT = 3.0
 
@@ -53,7 +52,7 @@ class ShapePosterior(ShapeDistribution):
         variances: Floats,
         measured: Measurement,
         pose: Floats,
-        align: bool,
+        pose_sd: Floats | None,
     ) -> None:
         from scipy.linalg import solve_triangular
         from scipy.spatial.transform import Rotation
@@ -61,8 +60,10 @@ class ShapePosterior(ShapeDistribution):
         self.cells, self._basis = model.cells, model._basis
         basis, centre = self._basis, model.mean.mean(axis=0)
         problem = _Problem(basis, measured)
-        free = basis.size if align else basis.size - POSE
-        prior = np.r_[np.ones(basis.size - POSE), POSE_SD**-2][:free]
+        prior = np.ones(basis.size - POSE)
+        if pose_sd is not None:  # in degrees and mm, about the given pose
+            prior = np.r_[prior, np.repeat([np.radians(pose_sd[0]), pose_sd[1]], 3) ** -2]
+        free = len(prior)
         z, shape = np.zeros(basis.size), model.mean
         turn, shift = pose[:3, :3].T, pose[:3, 3]
         pace, last = 1.0, np.inf
@@ -76,12 +77,14 @@ class ShapePosterior(ShapeDistribution):
             # Points that hop between triangles would keep a full step going to and fro.
             size = float(np.sqrt(np.mean(pull**2)))
             pace, last = pace / 2 if size > 0.9 * last and size < 1 else pace, size
-            z[:free] += pace * step
-            back = Rotation.from_rotvec(z[-POSE:-3]).as_matrix()
-            turn, shift = turn @ back, (shift - centre - z[-3:]) @ back + centre
-            z[-POSE:] = 0
-            shape = model.mean + basis.displace(z[None], model._arms)[0]
-            if pace * size < SETTLED or (measured.nodes is not None and not align):
+            move = np.r_[pace * step, np.zeros(basis.size - free)]
+            z += move
+            # The shape stays in the model's frame, and the points move the opposite way.
+            back = Rotation.from_rotvec(move[-POSE:-3]).as_matrix()
+            turn, shift = turn @ back, (shift - centre - move[-3:]) @ back + centre
+            unposed = np.r_[z[:-POSE], np.zeros(POSE)]
+            shape = model.mean + basis.displace(unposed[None], model._arms)[0]
+            if pace * size < SETTLED or (measured.nodes is not None and pose_sd is None):
                 break
         else:
             raise ConvergenceError(
@@ -107,6 +110,13 @@ class ShapePosterior(ShapeDistribution):
 
     def __repr__(self) -> str:
         return f"ShapePosterior({self.points_used:,} points, misfit {self.misfit:.2f})"
+
+
+def node_normals(points: Floats, triangles: Ints) -> Floats:
+    vectors = area_vectors(points, triangles).repeat(3, axis=0)
+    return unit(
+        np.column_stack([np.bincount(triangles.ravel(), v, len(points)) for v in vectors.T])
+    )
 
 
 class _Problem:
@@ -150,7 +160,10 @@ class _Problem:
         design = self._basis.design(nodes, weights, feet - centre)
         both = np.concatenate([design, (points - feet)[..., None]], axis=2)
         if self._nodes is None:  # such a point says nothing about sliding along the surface
-            both = np.einsum("px,pxd->pd", unit(area_vectors(shape, nodes)), both)
+            assert self._triangles is not None
+            # Facets' own normals would seem to tell one facet from the next.
+            normals = np.einsum("pcx,pc->px", node_normals(shape, self._triangles)[nodes], weights)
+            both = np.einsum("px,pxd->pd", unit(normals), both)
         both = both.reshape(len(points), -1)
         rough = np.sum(self._basis.rough[nodes] * weights, axis=1)
         if self._correlated:

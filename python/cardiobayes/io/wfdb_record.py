@@ -1,6 +1,7 @@
 """WFDB records on this machine, through the wfdb package."""
 
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +26,12 @@ def read_signals(header: Path, kind: Kind) -> SignalRecords:
     if header.stat().st_size > _MAX_HEADER_BYTES:
         raise InputError("it is too large for a WFDB header; give the record's .hea file")
     try:
-        declared = wfdb.rdheader(record)
-        check_size(declared.n_sig * (declared.sig_len or 0))
-        read = wfdb.rdrecord(record)
+        with warnings.catch_warnings():
+            # These are the names that every supported release has.
+            warnings.filterwarnings("ignore", "rd(record|header) is deprecated")
+            declared = wfdb.rdheader(record)
+            check_size(declared.n_sig * (declared.sig_len or 0))
+            read = wfdb.rdrecord(record)
         signals = np.ascontiguousarray(read.p_signal.T)
     except InputError:
         raise

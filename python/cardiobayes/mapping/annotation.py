@@ -18,7 +18,8 @@ BEAT_REACH_MS = 120.0  # of a detected beat's window, on each side
 # The columns of the kernel's table, as in its struct Mark.
 _COLUMNS = (
     *("lat", "t25", "t75", "noise_time_sd", "first", "last", "second_lat", "second_share"),
-    *("amplitude", "noise_sd", "length", "snr", "clipped", "truncated", "unreadable"),
+    *("amplitude", "noise_sd", "signal_sd", "length", "snr", "clipped"),
+    *("truncated", "unreadable"),
 )
 
 
@@ -116,7 +117,8 @@ def annotate(
         second_lat=found["second_lat"],
         amplitude=found["amplitude"],
         noise=found["noise_sd"],
-        length_scale=found["length"] / per_ms,
+        kernel_sd=found["signal_sd"],
+        kernel_length=found["length"] / per_ms,
         snr=found["snr"],
         clipped_samples=found["clipped"].astype(int),
         truncated=found["truncated"] > 0,

@@ -37,7 +37,8 @@ class Marks:
     second_lat: Floats  # the other potential of a double, or NaN
     amplitude: Floats  # peak to peak, with clipped peaks restored
     noise: Floats  # the fitted sd, in the signal's unit
-    length_scale: Floats  # of the fitted kernel
+    kernel_sd: Floats  # of the fitted Gaussian process
+    kernel_length: Floats
     snr: Floats
     clipped_samples: Ints
     truncated: Bools

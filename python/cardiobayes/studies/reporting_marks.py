@@ -14,6 +14,7 @@ TITLE = "Activation times from electrograms"
 NO_SHAPE = Shape(np.zeros((0, 3)), np.zeros((0, 3), int), np.zeros((0, 2), int), np.eye(3)[2], {})
 MOST_ROWS, MOST_CHANNELS, STRIP_MS, CONTEXT_MS = 200, 12, 3000.0, 30.0
 DOUBTFUL_SHARE = 0.2
+LARGE_DOTS = 100  # a longer series is drawn in small, faint dots
 
 
 def describe(marks: Marks, lat_map: LatMap | None) -> Report:
@@ -228,7 +229,7 @@ def _recording(marks: Marks) -> Section | None:
 
 
 def _map(lat_map: LatMap) -> Section:
-    rows = some(len(lat_map))
+    rows = some(len(lat_map), 1000)
     centred = lat_map.positions[rows] - lat_map.positions[rows].mean(axis=0)
     depth, up, across = (centred @ np.linalg.eigh(centred.T @ centred)[1]).T
     colours, lat = TIME.split()[::2], lat_map.lat[rows]
@@ -236,16 +237,19 @@ def _map(lat_map: LatMap) -> Section:
     band = np.searchsorted(edges[1:-1], lat)
     charts = []
     for title, side in (("One side", depth >= -1e-6), ("The other side", depth < -1e-6)):
-        series = [
-            Series("dots", across[at], up[at], colour, f"{edges[k]:.0f} to {edges[k + 1]:.0f} ms")
-            for k, colour in enumerate(colours)
-            if (at := side & (band == k)).any()
-        ]
+        series = []
+        for k, colour in enumerate(colours):
+            at, name = np.flatnonzero(side & (band == k)), f"{edges[k]:.0f}–{edges[k + 1]:.0f}"
+            for start in range(0, len(at), LARGE_DOTS):
+                part = at[start : start + LARGE_DOTS]
+                series.append(
+                    Series("dots", across[part], up[part], colour, None if start else name)
+                )
         charts += [Chart(title, "mm", "mm", series, equal_axes=True)] if series else []
     counts = [("In the map", f"{len(lat_map):,}")]
     counts += [(f"Dropped: {reason}", f"{n:,}") for reason, n in lat_map.dropped.items()]
     caption = (
-        "Times after the reference, on the two halves of the cloud of points. "
-        "`cardiobayes interpolate` spreads map.csv over a surface."
+        "Times in ms after the reference, on the two halves of the cloud of points. "
+        "The interpolate command spreads map.csv over a surface."
     )
     return Section("The map", caption, charts=charts, table=Table(("Points", "Count"), counts))

@@ -7,9 +7,9 @@ import numpy as np
 from .._checks import Floats, Ints
 from ..anatomy.mesh import Mesh
 from ..anatomy.shape_model import ShapeModel
-from ..anatomy.shape_posterior import ShapePosterior
+from ..anatomy.shape_posterior import ShapePosterior, node_normals
 from ..anatomy.simplices import unit
-from ..anatomy.surface import area_vectors, boundary
+from ..anatomy.surface import boundary
 from ..anatomy.thinning import thin
 from ..errors import InputError
 from ..report import colours
@@ -70,11 +70,9 @@ def _sd(title: str, unit_name: str, values: Floats) -> Map:
 
 
 def _modes(model: ShapeModel, triangles: Ints) -> list[Map]:
-    normals = np.zeros_like(model.mean)
-    np.add.at(normals, triangles, area_vectors(model.mean, triangles)[:, None])
-    maps = []
+    normals, maps = node_normals(model.mean, triangles), []
     for k, mode in enumerate(model.modes[:MODES_SHOWN]):
-        along = np.sqrt(model.variances[k]) * np.sum(mode * unit(normals), axis=1)
+        along = np.sqrt(model.variances[k]) * np.sum(mode * normals, axis=1)
         reach = float(np.abs(along).max()) + 1e-9
         scale = Scale("along the normal, at +1 sd (mm)", IN_AND_OUT, -reach, reach)
         maps.append(Map(f"Mode {k + 1}: {model.explained[k]:.0%} of the variance", along, scale))
