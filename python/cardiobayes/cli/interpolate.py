@@ -22,6 +22,7 @@ def interpolate(
     source: Annotated[list[str] | None, Signed] = None,
     position_sd: float = 0.0,
     max_distance: float = 10.0,
+    drop_outliers: bool = False,
     smoothness: float = 1.5,
     modes: int | None = None,
     basis: Path | None = None,
@@ -57,6 +58,8 @@ def interpolate(
         The error of the catheter's position in mm.
     max_distance
         Drop points farther than this from the surface, in mm.
+    drop_outliers
+        Leave out points that the others contradict. By default they are only listed.
     smoothness
         The Matérn smoothness, above 1, or inf for the squared exponential.
     modes
@@ -119,6 +122,7 @@ def interpolate(
             sources=sources,
             position_sd=position_sd,
             max_distance=max_distance,
+            drop_outliers=drop_outliers,
             threads=threads,
         )
     print(field)

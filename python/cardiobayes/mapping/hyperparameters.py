@@ -11,7 +11,7 @@ Objective = Callable[[Floats], float]  # minus a log density, of logarithms
 
 FLATTEST = 1 / 1.5**2  # the least curvature believed
 STEP = 0.02  # of finite differences
-SETTLED = 0.02  # the gain in log density that is not worth another step
+SETTLED = 0.05  # the gain in log density that is not worth another step
 
 
 def newton(objective: Objective, start: Floats, bounds: Floats) -> tuple[Floats, Floats]:

@@ -10,7 +10,11 @@ from .._checks import Floats
 
 FREEDOM = 3.0
 STATED, UNSTATED = 0.25, 2.0  # the prior's width
-BOUNDS = (-4.0, 9.0)  # of log s
+
+
+def bounds(stated: bool) -> tuple[float, float]:
+    """Of log s. Stated noise is never cut to under a tenth."""
+    return float(np.log(0.1 if stated else 0.02)), 9.0
 
 
 def penalty(log_scale: float, stated: bool) -> tuple[float, float]:

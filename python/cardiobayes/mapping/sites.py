@@ -1,11 +1,11 @@
 """Measurements placed on a shell, with their noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._checks import Floats, Ints
+from .._checks import Bools, Floats, Ints
 from ..anatomy.fem import shape_gradients
 from .shell import USUAL_SLOWNESS, Shell
 
@@ -34,6 +34,10 @@ class Sites:
         hats = shape_gradients(shell.points, corners)[0]
         slowness = np.linalg.norm(np.einsum("nk,nkx->nx", times[corners], hats), axis=1)
         return self.variance(np.maximum(slowness, np.median(slowness)))
+
+    def subset(self, kept: Bools) -> "Sites":
+        arrays = {name: v[kept] for name, v in vars(self).items() if hasattr(v, "shape")}
+        return replace(self, **arrays)
 
     def __len__(self) -> int:
         return len(self.lat)

@@ -45,9 +45,9 @@ class MaternField:
 
     def _variances(self, kappa2: float) -> Floats:
         """K⁻¹ C K⁻¹ is minus the derivative of K⁻¹ by κ², and K is much cheaper to invert."""
-        step = 2e-4
-        low, high = (self.operator(kappa2 * (1 + s)).inverse_diagonal() for s in (-step, step))
-        return 4 * np.pi * (low - high) / (2 * step)
+        q = 1.0002  # geometric steps are exact for the constant mode, which is by far the largest
+        low, high = (self.operator(kappa2 * factor).inverse_diagonal() for factor in (1 / q, q))
+        return 4 * np.pi * (low - high) / (q - 1 / q)
 
 
 class Conditioned(ABC):

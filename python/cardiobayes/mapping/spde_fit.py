@@ -91,11 +91,13 @@ class Learnt:
 
     def start(self, size: float, further: int = 0) -> Floats:
         """A guess for a surface of this size, in mm."""
-        return np.log([size, self._spread, *[LINK] * further, 1.0])
+        return np.log([2.5 * size, 1.5 * self._spread, *[LINK] * further, 1.0])
 
     def learn(self, start: Floats, size: float) -> None:
         further = [(-3.0, 8.0)] * (len(start) - 3)
-        bounds = np.array([np.log([size / 100, size * 30]), (-6, 10), *further, noise.BOUNDS])
+        bounds = np.array(
+            [np.log([size / 100, size * 30]), (-6, 10), *further, noise.bounds(self._stated)]
+        )
         self.points, self.weights = quadrature(
             self.objective, *newton(self.objective, start, bounds)
         )

@@ -78,7 +78,10 @@ class Regression:
     def learn(self, start: Floats) -> Weights:
         """Maximise the posterior of log σ, log ℓ and log s."""
         middle, reach = self._prior.start[:-1], REACH * self._prior.spread
-        bounds = [*zip(middle - reach, middle + reach, strict=True), noise.BOUNDS]
+        bounds = [
+            *zip(middle - reach, middle + reach, strict=True),
+            noise.bounds(self._prior.noise_stated),
+        ]
         # The three are known to about these widths, so scaling by them makes the problem round.
         unit = np.array([0.3, 0.3, 1 / np.sqrt(self._count + 10)])
 

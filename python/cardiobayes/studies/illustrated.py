@@ -10,7 +10,7 @@ from .._archive import PathLike, replacing
 from ..errors import InputError
 from ..report.content import Report
 from ..report.page import fragment, page
-from .result import FigureFormat, _explaining, claim_folder
+from .result import FigureFormat, claim_folder, explaining
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,7 @@ class Illustrated(ABC):
         target = claim_folder(folder, overwrite, [f"{name}.{format}" for name in names])
         paths = [target / f"{name}.{format}" for name in names]
         for name, path in zip(names, paths, strict=True):
-            with _explaining(target), replacing(path) as temporary:
+            with explaining(target), replacing(path) as temporary:
                 self.figure(name).savefig(temporary)
         return paths
 

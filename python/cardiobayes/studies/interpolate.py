@@ -1,6 +1,7 @@
 """From scattered activation times to a map of the whole surface, with its uncertainty."""
 
 import warnings
+from collections import Counter
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..mapping.eigenbasis import Eigenbasis
 from ..mapping.fitted import Fitted
 from ..mapping.lat_map import LatMap
 from ..mapping.markov_map import MarkovMap
+from ..mapping.outliers import OUTLYING, inliers, surprise
 from ..mapping.shell import Shell
 from ..mapping.sites import Sites
 from ..mapping.wave_gp import WaveGp
@@ -29,7 +31,6 @@ Method = Literal["auto", "eikonal", "gp", "spde"]
 
 MOST_ENTRIES = 2**27  # points times modes
 MOST_SPDE_NODES, MOST_SOURCES = 150_000, 32
-OUTLYING = 4.0  # sds of a held-out residual
 NOISIER = 2.0  # the scatter, over the stated noise, that deserves a warning
 
 
@@ -45,6 +46,7 @@ def interpolate(
     sources: ArrayLike | None = None,
     position_sd: float = 0.0,
     max_distance: float = placing.MAX_DISTANCE,
+    drop_outliers: bool = False,
     threads: int | None = None,
 ) -> ActivationField:
     """Activation time at every node and conduction velocity in every triangle.
@@ -63,6 +65,8 @@ def interpolate(
     sources : (k, 3) pacing sites for "eikonal", if they are known. Their times are still learnt.
     position_sd : the error of the catheter's position, mm
     max_distance : points farther than this from the surface are dropped, mm
+    drop_outliers : leave out points that the others contradict, up to a tenth of all. By default
+        they are only listed, since a late point may be scar and no mistake.
     """
     if method not in get_args(Method):
         raise InputError(f"method is {method!r}; choose from {', '.join(get_args(Method))}")
@@ -75,20 +79,27 @@ def interpolate(
     placed = placing.place(shell, given, position_sd, max_distance, threads)
     sites, doubts = placed.sites, placed.warnings
     pacing = None if sources is None else _pacing(shell, sources, method, max_distance)
+    dropped.update(placed.dropped)
+    if method == "spde":
+        check_spde_size(shell)
 
     with serial_blas():
+        if drop_outliers:
+            basis = _basis(shell, basis, sites, threads)
+            kept = inliers(basis, sites, float(nu))
+            dropped["contradicted by the others"] = int(np.count_nonzero(~kept))
+            sites = sites.subset(kept)
         if method == "spde":
-            check_spde_size(shell)
             fits: dict[str, Fitted] = {"spde": MarkovMap(shell, sites, threads)}
             share = 0.0
         else:
-            basis = Eigenbasis(shell, threads=threads) if basis is None else basis
+            basis = _basis(shell, basis, sites, threads)
             fits, share = _in_basis(basis, sites, method, float(nu), pacing, threads, doubts)
         chosen = {0.0: next(iter(fits)), 1.0: "eikonal"}.get(share, "blend")
         fit, wave = fits[chosen], fits["eikonal"] if share else None
         onsets = wave.sources if isinstance(wave, WaveGp) else []
 
-    outliers = sites.rows[np.abs(fit.held_out.residual) > OUTLYING * fit.held_out.sd]
+    outliers = sites.rows[surprise(fit.held_out) > OUTLYING]
     doubts += _doubts(fit, wave, sites)
     for doubt in doubts:
         warnings.warn(doubt, RuntimeWarning, stacklevel=2)
@@ -101,9 +112,7 @@ def interpolate(
         "unresolved_sd_ms": float(np.sqrt(fit.unresolved)),
         "sources": onsets,
         "points": len(sites),
-        "dropped": {
-            k: dropped.get(k, 0) + placed.dropped.get(k, 0) for k in dropped | placed.dropped
-        },
+        "dropped": dict(+dropped),
         "outliers": outliers.tolist(),
         "median_projection_mm": float(np.median(sites.distance)),
         "warnings": doubts,
@@ -123,15 +132,15 @@ def check_spde_size(shell: Shell) -> None:
 
 def _given(
     positions: ArrayLike | LatMap, lat: ArrayLike | None, sd: ArrayLike | None
-) -> tuple[placing.Measured, dict[str, int]]:
+) -> tuple[placing.Measured, Counter[str]]:
     if not isinstance(positions, LatMap):
         if lat is None:
             raise InputError("lat is missing; give a time for each position, or a cb.LatMap")
-        return placing.measured(positions, lat, sd), {}
+        return placing.measured(positions, lat, sd), Counter()
     if lat is not None:
         raise InputError("a LatMap has its own times; leave lat out, and give sd by keyword")
     own = positions.sd if sd is None else sd
-    return placing.measured(positions.positions, positions.lat, own), positions.dropped
+    return placing.measured(positions.positions, positions.lat, own), Counter(positions.dropped)
 
 
 def _shell(mesh: Mesh, basis: Eigenbasis | None) -> Shell:
@@ -162,6 +171,16 @@ def _pacing(shell: Shell, sources: ArrayLike, method: Method, max_distance: floa
     return places
 
 
+def _basis(shell: Shell, given: Eigenbasis | None, sites: Sites, threads: int | None) -> Eigenbasis:
+    basis = Eigenbasis(shell, threads=threads) if given is None else given
+    if len(sites) * len(basis) > MOST_ENTRIES:
+        raise InputError(
+            f"{len(sites):,} points are too many for {len(basis)} modes; use at most "
+            f"{MOST_ENTRIES // len(sites)} modes"
+        )
+    return basis
+
+
 def _in_basis(
     basis: Eigenbasis,
     sites: Sites,
@@ -172,11 +191,6 @@ def _in_basis(
     doubts: list[str],
 ) -> tuple[dict[str, Fitted], float]:
     """The fits that were tried, and the weight of the eikonal one."""
-    if len(sites) * len(basis) > MOST_ENTRIES:
-        raise InputError(
-            f"{len(sites):,} points are too many for {len(basis)} modes; use at most "
-            f"{MOST_ENTRIES // len(sites)} modes"
-        )
     plain = BasisGp(basis, sites, smoothness, threads)
     if method == "gp":
         return {"gp": plain}, 0.0
@@ -200,7 +214,7 @@ def _doubts(fit: Fitted, wave: Fitted | None, sites: Sites) -> list[str]:
         doubts.append(
             "the eikonal fit had not settled when it stopped; compare it with method 'gp'"
         )
-    if sites.sd is not None and fit.unresolved > NOISIER**2 * np.median(sites.variance()):
+    if sites.sd is not None and fit.unresolved > max(NOISIER**2 * np.median(sites.variance()), 1):
         doubts.append(
             f"the points scatter by {np.sqrt(fit.unresolved):.1f} ms more than their sd explains, "
             "which is counted in the map's sd; the noise is understated, or the map has block or "

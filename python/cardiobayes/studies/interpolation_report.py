@@ -72,8 +72,8 @@ def verdict(field: "ActivationField") -> Verdict:
         findings.append(f"A wave starts at {place}, {spread}, at {source['time_ms']:.1f} ms.")
     if outliers := summary["outliers"]:
         findings.append(
-            f"Points over 4 sd from what the others predict: {len(outliers):,}. They were fitted; "
-            "the summary lists their rows."
+            f"Points that the others contradict: {len(outliers):,}. They were fitted, and the "
+            "summary lists their rows; if they are mistakes, ask to drop outliers."
         )
     findings += [f"Points dropped: {n:,}, {reason}." for reason, n in summary["dropped"].items()]
     rows = [
@@ -115,9 +115,7 @@ def _velocity(field: "ActivationField", drawn: DrawnSurface) -> dict[str, Sectio
         clipped_scale("speed (m/s)", colours.SPEED, middle, True),
         100 * (high - low) / middle,
     )
-    widths = clipped_scale(
-        "width of the 90% interval (% of the median)", colours.SPREAD, width, True
-    )
+    widths = clipped_scale("90% interval (% of median)", colours.SPREAD, width, True)
     velocity = [
         Map("Speed: median", middle, scale, "cell", [drawn.arrows(field.direction)]),
         Map("Speed: uncertainty", width, widths, "cell"),

@@ -16,7 +16,8 @@ from .observations import FAR
 FEWEST_POINTS = 5
 MAX_DISTANCE = 10.0  # mm
 LEAST_SD = 0.02  # ms; less would leave the fit singular to rounding
-LONGEST, SHORTEST = 5000.0, 1.0  # ms: the spans of times that suggest a wrong unit
+LONGEST = 5000.0  # ms
+SLOWEST, FASTEST = 0.02, 20.0  # m/s across the whole map, beyond which a unit is likely wrong
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,9 @@ def check_span(lat: Floats) -> None:
 def _doubts(shell: Shell, sites: Sites) -> list[str]:
     check_span(sites.lat)
     doubts = []
-    if (span := np.ptp(sites.lat)) < SHORTEST:
-        doubts.append(f"the times span only {span:.3g} ms; check that they are not in seconds")
+    span, extent = np.ptp(sites.lat), np.linalg.norm(np.ptp(sites.position, axis=0))
+    if not SLOWEST * span <= extent <= FASTEST * span:
+        doubts.append(f"the times span {span:.3g} ms over {extent:.3g} mm; check their units")
     if (median := np.median(sites.distance)) > FAR:
         doubts.append(f"half of the points are over {median:.1f} mm from the surface")
     if bare := len(np.setdiff1d(shell.piece, shell.piece[shell.triangles[sites.cell, 0]])):

@@ -17,7 +17,7 @@ from ..mapping.shell import Shell
 from ..mapping.sites import HeldOut, Sites
 from ..report.content import Verdict
 from .illustrated import Illustrated
-from .result import _explaining, claim_folder
+from .result import claim_folder, explaining
 
 FILES = ("summary.json", "fields.vtu", "points.csv", "report.html")
 FORMAT_VERSION = 1
@@ -67,7 +67,7 @@ class SurfaceResult(Illustrated):
         """Write the result's files. A folder that has summary.json has all the numbers."""
         target, columns = claim_folder(folder, overwrite, FILES), self._points()
         with (
-            _explaining(target),
+            explaining(target),
             replacing(target / FILES[0]) as summary,
             replacing(target / FILES[1]) as fields,
             replacing(target / FILES[2]) as points,
