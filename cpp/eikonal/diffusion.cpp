@@ -47,6 +47,10 @@ void DiffusionSolver::assemble(const Stencil& stencil, float scale) {
   system_.blocks.resize(blocks), choices_.resize(blocks);
   drifts_.resize(stencil.costly ? blocks : 0);
   notes_.resize(blocks * stencil.note_count), delays_.resize(stencil.most_links);
+  if (!stencil.costly) {
+    strengths_.reserve(blocks * stencil.most_links + 1),
+        system_.links.reserve(strengths_.capacity());
+  }
   std::size_t end = 0;
   for (std::size_t block = 0; block < blocks; ++block) {
     if (strengths_.size() <= end + stencil.most_links) {
@@ -97,13 +101,15 @@ Floats DiffusionSolver::spread(std::size_t block) const {
 unsigned DiffusionSolver::stale_lanes(std::size_t block, double tolerance) {
   const float* change = corrector_.change.data();
   const auto own = load<Floats>(change + block * kLanes);
-  Floats most{}, stretching{};
-  for (std::size_t k = system_.blocks[block].first; k < system_.blocks[block].end; ++k) {
+  const Choice& choice = choices_[block];
+  const std::size_t first = system_.blocks[block].first;
+  Floats most{}, stretching{}, crossing = choice.duration * choice.diagonal;
+  for (std::size_t k = first; k < system_.blocks[block].end; ++k) {
     const Floats move = gather(change, system_.links[k].to) - own;
     most = max(most, abs(move)), stretching += strengths_[k] * move;
+    crossing = max(crossing, -delays_[k - first]);
   }
-  const Choice& choice = choices_[block];
-  const Floats drift = drifts_[block] + most + abs(stretching) * choice.duration * choice.diagonal;
+  const Floats drift = drifts_[block] + most + abs(stretching) * crossing;
   const Ints stale = (drift > float(tolerance)) | (choice.cell < 0);
   drifts_[block] = drift;
   return less(stale, Ints{});

@@ -52,10 +52,10 @@ inline simd::Floats if_accepted(const simd::Relative& time) {
   return time.sign < 0 ? simd::all(simd::kInfinity) : time.value;
 }
 
-// The cell and corners behind an offer, as local_update.hpp names them.
-struct Route {
-  Gram<float> gram;
-  std::int32_t b, c, cell;
+// The cells and corners behind a vector of offers, as local_update.hpp names them.
+struct Routes {
+  Gram<simd::Floats> gram;
+  simd::Ints b, c, cell;
 };
 
 // The tissue of one dimension round an onset: the nodes that it sees and the cells between.
@@ -126,7 +126,7 @@ class Domain {
   // The offers made by a group of nodes that have just been accepted.
   virtual void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
                      Offers& offers) const = 0;
-  virtual Route route(std::int32_t from, std::int32_t code) const = 0;
+  virtual Routes routes(simd::Ints from, simd::Ints codes) const = 0;
 
   // For the diffusion term, with the present anisotropy.
   virtual std::unique_ptr<Stencil> stencil() const = 0;

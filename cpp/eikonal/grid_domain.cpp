@@ -11,7 +11,8 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
   // after, so that no neighbour of a neighbour needs a bounds check.
   const std::int64_t row = shape[2] + 1, slice = row * (shape[1] + 1);
   if (6 * slice * (shape[0] + 4) > std::numeric_limits<std::int32_t>::max()) {
-    throw std::length_error("the grid has more than 350 million voxels; crop or resample it");
+    throw std::length_error(
+        "with its margins the grid has over 350 million voxels; crop or resample it");
   }
   stride_ = {std::int32_t(slice), std::int32_t(row), 1};
   node_slots = cell_slots = slice * (shape[0] + 4);
@@ -56,14 +57,14 @@ void GridDomain::set_anisotropy(std::span<const double> tensors) {
   }
 }
 
-template <class Real>
-Gram<Real> GridDomain::octant_gram(const std::array<Real, 6>& metric, int axis, int signs) const {
+[[gnu::always_inline]] inline Gram<simd::Floats> GridDomain::octant_gram(
+    const std::array<simd::Floats, 6>& metric, int axis, int signs) const {
   const auto product = [&](int i, int j) {
     const int first = (axis + i) % 3, second = (axis + j) % 3;
     const float lengths = float(spacing_[first] * spacing_[second]);
     return metric[kEntry[first][second]] * ((signs >> i ^ signs >> j) & 1 ? -lengths : lengths);
   };
-  return reversed<Real>(
+  return reversed<simd::Floats>(
       {product(0, 0), product(1, 1), product(2, 2), product(0, 1), product(0, 2), product(1, 2)});
 }
 
@@ -134,12 +135,29 @@ void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* 
   }
 }
 
-Route GridDomain::route(std::int32_t from, std::int32_t code) const {
-  const int axis = code >> 5, signs = code >> 2 & 7;
-  const auto step = [&](int k) { return (2 * (signs >> k & 1) - 1) * stride_[(axis + k) % 3]; };
-  const std::int32_t target = from - step(0);
-  return {octant_gram(std::bit_cast<std::array<float, 6>>(metric(target)), axis, signs),
-          target + step(1), target + step(2), target};
+Routes GridDomain::routes(simd::Ints from, simd::Ints codes) const {
+  using namespace simd;
+  Ints axis[3], step[3];
+  Floats length[3];
+  for (int k = 0; k < 3; ++k) {
+    const Ints turned = (codes >> 5) + k, forwards = (codes >> (2 + k) & 1) != 0;
+    axis[k] = turned < 3 ? turned : turned - 3;
+    const auto pick = [&](auto x, auto y, auto z) {
+      return axis[k] == 0 ? x : axis[k] == 1 ? y : z;
+    };
+    const Ints stride = pick(Ints{} + stride_[0], Ints{} + stride_[1], Ints{} + stride_[2]);
+    const Floats spacing = pick(all(spacing_.x), all(spacing_.y), all(spacing_.z));
+    step[k] = forwards ? stride : -stride, length[k] = forwards ? spacing : -spacing;
+  }
+  const Ints target = from - step[0];
+  const auto product = [&](int i, int j) {
+    const Ints entry = i == j ? axis[i] : axis[i] + axis[j] + 2;
+    const Floats g = metrics_.empty() ? all(i == j) : gather(&metrics_[0].xx, 6 * target + entry);
+    return g * length[i] * length[j];
+  };
+  return {reversed<Floats>({product(0, 0), product(1, 1), product(2, 2), product(0, 1),
+                            product(0, 2), product(1, 2)}),
+          target + step[1], target + step[2], target};
 }
 
 Vec3 GridDomain::position_of(std::int32_t slot) const {

@@ -22,7 +22,7 @@ class GridDomain final : public Domain {
   void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
              Offers& offers) const override;
 
-  Route route(std::int32_t from, std::int32_t code) const override;
+  Routes routes(simd::Ints from, simd::Ints codes) const override;
   std::unique_ptr<Stencil> stencil() const override;
   Landing land(Vec3 position) const override;
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
@@ -35,8 +35,8 @@ class GridDomain final : public Domain {
 
   // From a target, the steps to the accepted voxel and to corners b and c lie along `axis` and the
   // two axes after it. Bit k of `signs` is set where step k goes forwards.
-  template <class Real>
-  Gram<Real> octant_gram(const std::array<Real, 6>& metric, int axis, int signs) const;
+  Gram<simd::Floats> octant_gram(const std::array<simd::Floats, 6>& metric, int axis,
+                                 int signs) const;
 
   template <bool Anisotropic>
   void relax_group(std::span<const std::int32_t> nodes, const double* times, const float* speed,

@@ -13,61 +13,56 @@ constexpr float kMargin = 5e-7f, kDraftMargin = 0.02f;
 // Turns acceptances into steps, finding the weights of a vector of them at a time.
 class March::Recorder {
  public:
-  Recorder(const March& march, std::vector<Step>* steps) : march_(march), steps_(steps) {}
+  Recorder(const March& march, Steps* steps) : march_(march), steps_(steps) {}
 
   void add(std::int32_t node) {
-    const auto [from, code] = march_.origins_[node];
-    const auto& user = march_.domain_.node_of_slot;
-    if (from < 0) {
-      steps_->push_back({user[node], {}, from, 0, 0, 0});
-      return;
-    }
-    const Route route = march_.domain_.route(from, code);
-    const double* times = march_.times.data();
-    const double origin = std::abs(times[from]);
-    const std::int32_t b = code & 1 ? route.b : from, c = code & 2 ? route.c : from;
-    const int lane = waiting_++;
-    gram_.aa[lane] = route.gram.aa, gram_.bb[lane] = route.gram.bb, gram_.cc[lane] = route.gram.cc;
-    gram_.ab[lane] = route.gram.ab, gram_.ac[lane] = route.gram.ac, gram_.bc[lane] = route.gram.bc;
-    delay_b_[lane] = float(std::abs(times[b]) - origin);
-    delay_c_[lane] = float(std::abs(times[c]) - origin);
-    code_[lane] = code;
-    speed_[lane] = march_.speed[route.cell];
-    step_[lane] = steps_->size();
-    steps_->push_back({user[node],
-                       {user[from], user[b], user[c]},
-                       march_.domain_.zone_of_cell[route.cell],
-                       0,
-                       0,
-                       0});
-    if (waiting_ == simd::kLanes) flush();
+    const auto [from, code] = march_.origins_[node + 1];
+    node_[waiting_] = node, from_[waiting_] = from, code_[waiting_] = code;
+    if (++waiting_ == simd::kLanes) flush();
   }
 
-  void flush() {
-    const simd::Floats never = simd::all(simd::kInfinity);
-    const Arrival arrival =
-        earliest_arrival<true>(gram_, (code_ & 1) != 0 ? delay_b_ * speed_ : never,
-                               (code_ & 2) != 0 ? delay_c_ * speed_ : never);
-    const simd::Floats slope = path_length(gram_, arrival) / (speed_ * speed_);
-    for (int lane = 0; lane < waiting_; ++lane) {
-      Step& step = (*steps_)[step_[lane]];
-      step.l = arrival.l[lane], step.m = arrival.m[lane], step.slope = slope[lane];
-    }
-    waiting_ = 0;
+  [[gnu::noinline]] void flush() {
+    using namespace simd;
+    if (waiting_ == 0) return;
+    const Domain& domain = march_.domain_;
+    const Ints live = lane_numbers() < waiting_;
+    const Ints node = live ? load<Ints>(node_) : Ints{} + node_[0], source = load<Ints>(from_);
+    const Ints marched = live & (source >= 0);
+    const Ints from = marched ? source : node, code = marched ? load<Ints>(code_) : Ints{};
+    const Routes routes = domain.routes(from, code);
+    const Ints has_b = (code & 1) != 0, has_c = (code & 2) != 0;
+    const Ints b = has_b ? routes.b : from, c = has_c ? routes.c : from;
+    const Ints cell = marched ? routes.cell : Ints{};
+
+    const double* times = march_.times.data();
+    double origin[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) origin[lane] = std::abs(times[from[lane]]);
+    const Floats speed = gather(march_.speed.data(), cell), never = all(kInfinity);
+    const Arrival arrival = earliest_arrival<true>(
+        routes.gram, has_b ? gather_relative(times, b, origin).value * speed : never,
+        has_c ? gather_relative(times, c, origin).value * speed : never);
+    const auto user = [&](Ints slots) { return gather(domain.node_of_slot.data(), slots); };
+    steps_->blocks.push_back({user(node),
+                              {user(from), user(b), user(c)},
+                              marched ? gather(domain.zone_of_cell.data(), cell) : source,
+                              arrival.l,
+                              arrival.m,
+                              path_length(routes.gram, arrival) / (speed * speed)});
+    steps_->count += std::exchange(waiting_, 0);
   }
 
  private:
   const March& march_;
-  std::vector<Step>* steps_;
-  Gram<simd::Floats> gram_{};
-  simd::Floats delay_b_{}, delay_c_{}, speed_{};
-  simd::Ints code_{};
-  std::size_t step_[simd::kLanes]{};
+  Steps* steps_;
+  std::int32_t node_[simd::kLanes]{}, from_[simd::kLanes]{}, code_[simd::kLanes]{};
   int waiting_ = 0;
 };
 
 March::March(const Domain& domain)
-    : speed(domain.cell_slots), times(domain.node_slots, kUnreached), domain_(domain) {
+    : speed(domain.cell_slots),
+      times(domain.node_slots, kUnreached),
+      domain_(domain),
+      most_steps_(domain.slot_of_node.size() * 5 / 4) {
   offers_.reserve(domain.group_size * domain.most_offers);
 }
 
@@ -82,14 +77,14 @@ double March::bucket_width() const {
   return (drafts ? Domain::kNarrowBucket : domain_.bucket_crossings) * *quick;
 }
 
-void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
+void March::run(std::span<const Seed> seeds, Steps* steps) {
   for (const auto [begin, end] : domain_.node_runs) {
     std::fill(times.begin() + begin, times.begin() + end, kUnreached);
   }
   offers_.margin = drafts ? kDraftMargin : kMargin;
   if (steps) {
-    origins_.resize(times.size());
-    steps->reserve(domain_.slot_of_node.size() * 5 / 4);
+    origins_.resize(times.size() + 1);
+    steps->blocks.reserve(most_steps_ / simd::kLanes + 1);
   }
   accepted.clear();
   queue_.reset(bucket_width());
@@ -98,15 +93,17 @@ void March::run(std::span<const Seed> seeds, std::vector<Step>* steps) {
     const auto [node, time] = seeds[index];
     if (!(time < -times[node])) continue;
     times[node] = -std::abs(time);
-    if (steps) origins_[node] = {~std::int32_t(index), 0};
+    if (steps) origins_[node + 1] = {~std::int32_t(index), 0};
     queue_.push(node, queue_.bucket(time), true);
   }
   steps ? advance<true>(steps) : advance<false>(nullptr);
+  if (steps) most_steps_ = std::max(most_steps_, steps->count + steps->count / 8);
 }
 
 template <bool Record>
-void March::advance(std::vector<Step>* steps) {
+void March::advance(Steps* steps) {
   double* const time = times.data();
+  Origin* const origins = origins_.data();
   constexpr std::size_t kAhead = 16;
   Recorder recorder(*this, steps);
 
@@ -140,9 +137,9 @@ void March::advance(std::vector<Step>* steps) {
         const double best = offer < present ? offer : present;
         time[target] = -best;
         if constexpr (Record) {
-          Origin ignored;
-          *(offer < present ? &origins_[target] : &ignored) = {group[offers_.maker[k]],
-                                                               offers_.route[k]};
+          // The first entry takes the origins of offers that lose.
+          origins[(target + 1) & -std::int32_t(offer < present)] = {group[offers_.maker[k]],
+                                                                    offers_.route[k]};
         }
         const std::int64_t bucket = queue_.bucket(best);
         queue_.push(target, bucket, !std::signbit(held) | (bucket != queue_.bucket(present)));

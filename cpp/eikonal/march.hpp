@@ -18,13 +18,17 @@ struct Seed {
   double time;
 };
 
-// One acceptance, in the user's numbering:
+// Acceptances, a vector at a time and in the user's numbering:
 //   T[node] = (1 - l - m) T[up[0]] + l T[up[1]] + m T[up[2]] + path / speed[zone].
 // A seed has zone = ~(its index). Replaying the steps in order differentiates the march itself,
 // repeated acceptances included.
-struct Step {
-  std::int32_t node, up[3], zone;
-  float l, m, slope;  // path / speed^2
+struct Steps {
+  struct Block {
+    simd::Ints node, up[3], zone;
+    simd::Floats l, m, slope;  // path / speed^2
+  };
+  LargeVector<Block> blocks;
+  std::size_t count = 0;
 };
 
 // The working memory of one thread.
@@ -39,7 +43,7 @@ class March {
   std::vector<std::int32_t> accepted;  // a draft's nodes as they were accepted, repeats included
 
   // Seed times must not be negative. Appends every acceptance to `steps` unless that is null.
-  void run(std::span<const Seed> seeds, std::vector<Step>* steps);
+  void run(std::span<const Seed> seeds, Steps* steps);
 
  private:
   struct Origin {
@@ -48,14 +52,15 @@ class March {
   class Recorder;
 
   template <bool Record>
-  void advance(std::vector<Step>* steps);
+  void advance(Steps* steps);
   double bucket_width() const;
 
   const Domain& domain_;
+  std::size_t most_steps_;  // to make room for
   BucketQueue queue_;
   Offers offers_;
 
-  LargeVector<Origin> origins_;
+  LargeVector<Origin> origins_;  // by node slot, after one spare
 };
 
 }  // namespace cardiobayes

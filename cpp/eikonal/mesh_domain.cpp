@@ -198,7 +198,7 @@ void MeshDomain::relax_cells(int place, std::int32_t node, const double* times, 
   }
 }
 
-Route MeshDomain::route(std::int32_t from, std::int32_t code) const {
+Routes MeshDomain::routes(simd::Ints from, simd::Ints codes) const {
   // For each target, the fields that hold b, c and the Gram matrix as that target sees it.
   static constexpr Field kSeen[2][3][8] = {{{kCornerB, kCornerB, kAA, kBB, kBB, kAB, kAB, kAB},
                                             {kCornerA, kCornerA, kBB, kAA, kAA, kAB, kAB, kAB},
@@ -206,14 +206,17 @@ Route MeshDomain::route(std::int32_t from, std::int32_t code) const {
                                            {{kCornerB, kCornerC, kAA, kBB, kCC, kAB, kAC, kBC},
                                             {kCornerC, kCornerA, kBB, kCC, kAA, kBC, kAB, kAC},
                                             {kCornerA, kCornerB, kCC, kAA, kBB, kAC, kBC, kAB}}};
-  const Field* seen = kSeen[fields_ == kFields][code >> 2 & 3];
-  const Record cells = record(from);
-  const std::size_t lane = code >> 4;
-  const auto real = [&](int i) { return std::bit_cast<float>(cells[seen[i]][lane]); };
-  return {{real(2), real(3), real(4), real(5), real(6), real(7)},
-          cells[seen[0]][lane],
-          cells[seen[1]][lane],
-          cells[kCell][lane]};
+  std::int32_t words[9][simd::kLanes];
+  for (int lane = 0; lane < simd::kLanes; ++lane) {
+    const Field* seen = kSeen[fields_ == kFields][codes[lane] >> 2 & 3];
+    const Record cells = record(from[lane]);
+    const std::size_t place = codes[lane] >> 4;
+    for (int i = 0; i < 8; ++i) words[i][lane] = cells[seen[i]][place];
+    words[8][lane] = cells[kCell][place];
+  }
+  const auto real = [&](int i) { return simd::load<simd::Floats>(words[i]); };
+  const auto whole = [&](int i) { return simd::load<simd::Ints>(words[i]); };
+  return {{real(2), real(3), real(4), real(5), real(6), real(7)}, whole(0), whole(1), whole(8)};
 }
 
 }  // namespace cardiobayes

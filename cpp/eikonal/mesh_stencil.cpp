@@ -135,6 +135,8 @@ class MeshDomain::Elements final : public Stencil {
   // towards the k-th other corner is minus the measure times row k's sum in inverse(H).
   struct Element {
     double measure = 0, trace = 0;  // the latter of the whole stiffness matrix
+    double obtuse = 0;              // the sum of its couplings that have the wrong sign
+    bool flat = true;  // with no volume to speak of, and gradients that are mostly rounding error
     Vec3 sums;
     std::int32_t other[3] = {};
   };
@@ -151,30 +153,33 @@ class MeshDomain::Elements final : public Stencil {
     };
     const Symmetric3<double> gram{product(1, 1), product(2, 2), product(3, 3),
                                   product(1, 2), product(1, 3), product(2, 3)};
-    // Flatter cells have no volume to speak of, and gradients that are all rounding error.
-    const double size = gram.xx + (n > 1) * gram.yy + (n > 2) * gram.zz;
-    if (int(n) + 1 < mesh_.top_corners_ || !(gram.determinant() > 1e-12 * std::pow(size, n))) {
-      return found;
-    }
+    if (int(n) + 1 < mesh_.top_corners_ || !(gram.determinant() > 0)) return found;
     const Symmetric3<double> inverse = gram.inverse();
     found.measure = simplex_measure({x.data(), n + 1});
+    const double longest = std::max({norm(x[1]), norm(x[2]), norm(x[3])});
+    found.flat = !(found.measure > 3e-5 * std::pow(longest, n));
     found.sums = inverse * Vec3{1, 1, 1} * found.measure;
     const double diagonal[3] = {inverse.xx, inverse.yy, inverse.zz};
-    for (std::size_t k = 0; k < n; ++k)
-      found.trace += found.sums[int(k)] + found.measure * diagonal[k];
+    const double between[3] = {inverse.xy, inverse.xz, inverse.yz};
+    for (int k = 0; k < int(n); ++k) {
+      found.trace += found.sums[k] + found.measure * diagonal[k];
+      found.obtuse += std::max(0.0, -found.sums[k]) + std::max(0.0, found.measure * between[k]);
+    }
     return found;
   }
 
-  // A sliver's stiffness grows without bound as it flattens, and would tie its corners' times
-  // together however far apart they are. This gives each cell the factor that keeps it within
-  // kStiffest of the mean, by volume, round its corners.
+  // As a cell with long edges flattens, its stiffness grows without bound, and would tie times
+  // together however far apart they are. This gives each cell the factor that keeps its couplings
+  // of the wrong sign near the mean stiffness, by volume, round its corners. A cell that is thin
+  // because an edge is short has few of those, and rightly ties the ends of that edge.
   std::vector<float> softening() const {
-    constexpr double kStiffest = 8;
+    constexpr double kMostObtuse = 1;
     std::vector<double> volume(mesh_.node_slots), stiffness(mesh_.node_slots);
     std::vector<float> factors(diffusing_cells_);
     for (std::int32_t cell = 0; cell < diffusing_cells_; ++cell) {
       const Element e = element(cell, mesh_.corners(cell)[0]);
-      factors[cell] = float(e.trace);
+      factors[cell] = e.flat ? -1 : float(e.obtuse);
+      if (e.flat) continue;
       for (const std::int32_t node : mesh_.corners(cell)) {
         volume[node] += e.measure, stiffness[node] += e.measure * e.trace;
       }
@@ -184,8 +189,8 @@ class MeshDomain::Elements final : public Stencil {
       for (const std::int32_t node : mesh_.corners(cell)) {
         total += volume[node], weighted += stiffness[node];
       }
-      const double trace = factors[cell];
-      factors[cell] = trace > 0 ? float(std::min(1.0, kStiffest * weighted / (total * trace))) : 0;
+      const double obtuse = factors[cell], most = kMostObtuse * weighted / total;
+      factors[cell] = obtuse < 0 ? 0 : obtuse > most ? float(most / obtuse) : 1;
     }
     return factors;
   }
@@ -218,11 +223,12 @@ class MeshDomain::Elements final : public Stencil {
         const Floats v = gather(present.speed, star.cell) *
                          (star.cell < diffusing_cells_ ? all(quickening) : all(1));
         const Floats squared[3] = {star.gram.aa, star.gram.bb, star.gram.cc};
+        const Floats tiny = 1e-4f * max(squared[0], max(squared[1], squared[2])) + 1e-9f;
         Floats delay[3] = {never, never, never};
         for (int k = 0; k < kOthers; ++k) {
           delay[k] = gather_relative(present.times, star.corner[k], now).value;
           // Nodes in one place would each take the other's time, and neither feel any delay.
-          const Ints coincident = (squared[k] < 1e-8f) & (star.corner[k] != mesh_.padding_);
+          const Ints coincident = (squared[k] < tiny) & (star.corner[k] != mesh_.padding_);
           if (less(coincident, Ints{})) [[unlikely]] {
             const Ints rows = gather(present.row_of_node, star.corner[k]);
             delay[k] = coincident & (rows >= present.row[own]) ? never : delay[k];

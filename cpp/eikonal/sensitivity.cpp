@@ -5,45 +5,62 @@
 namespace cardiobayes {
 namespace {
 
+using simd::kLanes;
+
 class Replay final : public Sensitivity {
  public:
-  std::vector<Step> steps;
+  Steps steps;
   std::vector<SeedSlopes> seeds;
   std::vector<std::int32_t> unreached;
 
   void forward(Inputs<const double> tangents, std::size_t k, double* times) const override {
+    using Doubles = double __attribute__((vector_size(sizeof(simd::Floats))));
+    constexpr std::size_t kWidth = kLanes / 2;
     for (const std::size_t node : unreached) std::fill_n(times + node * k, k, 0.0);
     const std::vector<double> zeros(k);
     const auto row = [&](std::size_t node) { return times + node * k; };
-    constexpr std::size_t kAhead = 8;
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      const Step& step = steps[i];
-      const double* soon = row(steps[std::min(i + kAhead, steps.size() - 1)].node);
-      for (std::size_t j = 0; j < k + 7; j += 8) __builtin_prefetch(soon + std::min(j, k - 1), 1);
-      double* const out = row(step.node);
-      if (step.zone < 0) [[unlikely]] {
-        seeds[~step.zone].forward(tangents, k, out);
+    const int lines = int(std::min<std::size_t>((k + 14) / 8, 8));
+    for (std::size_t i = 0; i < steps.count; ++i) {
+      const Steps::Block& block = steps.blocks[i / kLanes];
+      const std::size_t lane = i % kLanes, soon = std::min(i + 16, steps.count - 1);
+      prefetch_lines(row(steps.blocks[soon / kLanes].node[soon % kLanes]), lines);
+      double* const out = row(block.node[lane]);
+      const std::int32_t zone = block.zone[lane];
+      if (zone < 0) [[unlikely]] {
+        seeds[~zone].forward(tangents, k, out);
         continue;
       }
-      const double *a = row(step.up[0]), *b = row(step.up[1]), *c = row(step.up[2]);
-      const double* speed = tangents.speed ? tangents.speed + step.zone * k : zeros.data();
-      const double l = step.l, m = step.m, rest = 1 - l - m, slope = step.slope;
-#pragma omp simd
-      for (std::size_t j = 0; j < k; ++j)
-        out[j] = rest * a[j] + l * b[j] + m * c[j] - slope * speed[j];
+      const double *a = row(block.up[0][lane]), *b = row(block.up[1][lane]);
+      const double* c = row(block.up[2][lane]);
+      const double* speed = tangents.speed ? tangents.speed + zone * k : zeros.data();
+      const double l = block.l[lane], m = block.m[lane], rest = 1 - l - m,
+                   slope = block.slope[lane];
+      const auto carry = [&]<class Real>(std::size_t j, Real) {
+        const auto at = [&](const double* values) { return simd::load<Real>(values + j); };
+        simd::store(out + j, rest * at(a) + l * at(b) + m * at(c) - slope * at(speed));
+      };
+      if (k < kWidth) {
+        for (std::size_t j = 0; j < k; ++j) carry(j, 0.0);
+      } else {  // the last vector overlaps the one before
+        for (std::size_t j = 0; j < k; j += kWidth) carry(std::min(j, k - kWidth), Doubles{});
+      }
     }
   }
 
   void adjoint(double* weights, Inputs<double> gradient) const override {
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-      const double weight = std::exchange(weights[step->node], 0.0), l = step->l, m = step->m;
-      if (step->zone < 0) [[unlikely]] {
-        seeds[~step->zone].adjoint(weight, gradient);
+    for (std::size_t i = steps.count; i-- > 0;) {
+      const Steps::Block& block = steps.blocks[i / kLanes];
+      const std::size_t lane = i % kLanes;
+      const double weight = std::exchange(weights[block.node[lane]], 0.0);
+      const std::int32_t zone = block.zone[lane];
+      if (zone < 0) [[unlikely]] {
+        seeds[~zone].adjoint(weight, gradient);
         continue;
       }
-      weights[step->up[0]] += (1 - l - m) * weight;
-      weights[step->up[1]] += l * weight, weights[step->up[2]] += m * weight;
-      gradient.speed[step->zone] -= step->slope * weight;
+      const double l = block.l[lane], m = block.m[lane];
+      weights[block.up[0][lane]] += (1 - l - m) * weight;
+      weights[block.up[1][lane]] += l * weight, weights[block.up[2][lane]] += m * weight;
+      gradient.speed[zone] -= block.slope[lane] * weight;
     }
   }
 };
@@ -68,18 +85,23 @@ void SeedSlopes::adjoint(double weight, Inputs<double> gradient) const {
 }
 
 std::unique_ptr<Sensitivity> differentiate_march(
-    const Domain& domain, const March& march, std::vector<Step> steps,
+    const Domain& domain, const March& march, Steps steps,
     const std::function<SeedSlopes(std::size_t)>& slopes) {
   auto replay = std::make_unique<Replay>();
   replay->steps = std::move(steps);
-  for (Step& step : replay->steps) {
-    if (step.zone >= 0) continue;
-    replay->seeds.push_back(slopes(~step.zone));
-    step.zone = ~std::int32_t(replay->seeds.size() - 1);
+  for (Steps::Block& block : replay->steps.blocks) {
+    const std::size_t first = (&block - replay->steps.blocks.data()) * kLanes;
+    for (unsigned seeded = simd::less(block.zone, simd::Ints{}); seeded; seeded &= seeded - 1) {
+      const int lane = std::countr_zero(seeded);
+      if (first + lane >= replay->steps.count) break;
+      replay->seeds.push_back(slopes(~block.zone[lane]));
+      block.zone[lane] = ~std::int32_t(replay->seeds.size() - 1);
+    }
   }
-  for (std::size_t slot = 0; slot < domain.node_slots; ++slot) {
-    const std::int32_t node = domain.node_of_slot[slot];
-    if (std::isinf(march.times[slot]) && node >= 0) replay->unreached.push_back(node);
+  for (const auto [begin, end] : domain.node_runs) {
+    for (std::size_t slot = begin; slot < end; ++slot) {
+      if (std::isinf(march.times[slot])) replay->unreached.push_back(domain.node_of_slot[slot]);
+    }
   }
   return replay;
 }

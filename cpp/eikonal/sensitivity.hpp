@@ -47,7 +47,7 @@ class Sensitivity {
 // One pass over the steps gives any number of directional derivatives; one pass backwards gives
 // the gradient of a weighted sum of times. `slopes` differentiates a seed.
 std::unique_ptr<Sensitivity> differentiate_march(
-    const Domain& domain, const March& march, std::vector<Step> steps,
+    const Domain& domain, const March& march, Steps steps,
     const std::function<SeedSlopes(std::size_t)>& slopes);
 
 }  // namespace cardiobayes

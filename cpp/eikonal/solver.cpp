@@ -32,11 +32,10 @@ class Seeding {
     SeedSlopes slopes{source, {}, {}};
     if (field < 0) return slopes;
     fields_[field].evaluate(node, &slopes.by_position, &by_speed_);
-    const auto& cells = fields_[field].neighbourhood().cells;
-    for (std::size_t c = 0; c < cells.size(); ++c) {
-      const std::int32_t zone = domain_.zone_of_cell[cells[c].index];
-      if (c == 0 || slopes.by_speed.back().first != zone) slopes.by_speed.emplace_back(zone, 0.0);
-      slopes.by_speed.back().second += by_speed_[c];
+    const std::vector<ZoneRun>& runs = zone_runs(field);
+    slopes.by_speed.reserve(runs.size());
+    for (const auto [zone, first, count] : runs) {
+      slopes.by_speed.emplace_back(zone, by_speed_.segment(first, count).sum());
     }
     return slopes;
   }
@@ -49,7 +48,25 @@ class Seeding {
     std::int32_t source, field;
     std::size_t node;
   };
+  // Consecutive cells of a neighbourhood that share a zone.
+  struct ZoneRun {
+    std::int32_t zone, first, count;
+  };
+  const std::vector<ZoneRun>& zone_runs(std::size_t field) {
+    zone_runs_.resize(fields_.size());
+    std::vector<ZoneRun>& runs = zone_runs_[field];
+    if (!runs.empty()) return runs;
+    const auto& cells = fields_[field].neighbourhood().cells;
+    for (std::int32_t c = 0; c < std::int32_t(cells.size()); ++c) {
+      const std::int32_t zone = domain_.zone_of_cell[cells[c].index];
+      if (runs.empty() || runs.back().zone != zone) runs.push_back({zone, c, 0});
+      ++runs.back().count;
+    }
+    return runs;
+  }
+
   const Domain& domain_;
+  std::vector<std::vector<ZoneRun>> zone_runs_;
   std::vector<OnsetField> fields_;
   std::vector<Owner> owners_;
   Eigen::ArrayXd by_speed_;
@@ -88,7 +105,7 @@ Outcome Solver::solve(const Problem& problem, const std::int32_t* at, std::span<
 
   Seeding seeding(domain, problem.sources, march.speed.data());
   const auto slopes = [&](std::size_t seed) { return seeding.slopes(seed); };
-  std::vector<Step> steps;
+  Steps steps;
   Outcome outcome;
   march.drafts = diffusion_.has_value();
   march.run(seeding.seeds, differentiate && !diffusion_ ? &steps : nullptr);

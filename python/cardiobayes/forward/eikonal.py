@@ -79,6 +79,8 @@ class Eikonal:
         (nodes,), with the batch as a first axis if any argument has one.
         """
         speeds, table, batched = self._problem(speed, sources, source_times)
+        if progress is not None and not callable(progress):
+            raise InputError(f"progress is {progress!r}; give a function of one number, or None")
         nodes = None if at is None else self._layout.nodes("at", at)
         times = self._solver.solve(
             speeds, table.nodes, table.rows, nodes, thread_count(threads), progress
@@ -132,7 +134,12 @@ class Eikonal:
     def _tensors(self, anisotropy: ArrayLike) -> Any:
         layout = self._layout
         tensors = _checks.floats("anisotropy", anisotropy)
-        if tensors.shape[-2:] == (2, 2):  # on a flat domain
+        if tensors.shape[-2:] == (2, 2):
+            if not layout.is_flat:
+                raise InputError(
+                    f"anisotropy has shape {tensors.shape}, but the domain is not flat in the "
+                    "plane of x and y; give tensors of 3 by 3"
+                )
             tensors = np.pad(tensors, [(0, 0)] * (tensors.ndim - 2) + [(0, 1), (0, 1)])
             tensors[..., 2, 2] = tensors[..., 0, 0]
         if tensors.shape == (3, 3):
@@ -146,8 +153,8 @@ class Eikonal:
         bad = core.first_bad_tensor(tensors)
         if bad >= 0:
             raise InputError(
-                f"the anisotropy of cell {bad} is {tensors[bad].tolist()}; it must be finite, "
-                "symmetric and positive definite, with a ratio of speeds under 1000"
+                f"the anisotropy of {layout.cell_name(bad)} is {tensors[bad].tolist()}; it must "
+                "be finite, symmetric and positive definite, with a ratio of speeds under 1000"
             )
         if not np.array_equal(layout.rotation, np.eye(3)):
             tensors = layout.rotation.T @ tensors @ layout.rotation

@@ -23,12 +23,16 @@ class MeshLayout:
         self.cell_shape: tuple[int, ...] = (self.n_cells,)
         self.rotation = np.eye(3)  # columns: the solver's axes in the user's frame
         self.origin = np.zeros(3)
+        self.is_flat = bool((mesh.points[:, 2] == mesh.points[0, 2]).all())  # across z
 
     def prepare(self, zones: NDArray[np.int32]) -> Any:
         checked = Mesh(self._mesh.points, self._mesh.blocks)  # they may have been edited since
         if np.abs(checked.points).max() > 1e9:
             raise InputError("the mesh has coordinates beyond 1e9; give them in millimetres")
         return core.Solver(checked.points, checked.blocks, zones)
+
+    def cell_name(self, cell: int) -> str:
+        return f"cell {cell}"
 
     def nodes(self, name: str, nodes: ArrayLike) -> NDArray[np.int32]:
         numbers = _checks.indices(name, nodes, self.n_nodes)
@@ -58,12 +62,19 @@ class GridLayout:
         self.node_shape = self.cell_shape = grid.shape
         # A flat grid is solved as one slice, whose axis comes first.
         self.rotation = grid.axes if self._mask.ndim == 3 else grid.axes[:, [2, 0, 1]]
-        self.origin = grid.origin
+        self.origin = grid.origin.copy()
+        self.is_flat = not grid.axes[2, : self._mask.ndim][np.array(grid.shape) > 1].any()
 
     def prepare(self, zones: NDArray[np.int32]) -> Any:
         flat = 3 - self._mask.ndim
         spacing = np.concatenate([[self._spacing.max()] * flat, self._spacing])
-        return core.Solver.on_grid(self._mask, (1,) * flat + self.node_shape, spacing, zones)
+        try:
+            return core.Solver.on_grid(self._mask, (1,) * flat + self.node_shape, spacing, zones)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def cell_name(self, cell: int) -> str:
+        return f"voxel {tuple(np.argwhere(self._mask)[cell].tolist())}"
 
     def nodes(self, name: str, nodes: ArrayLike) -> NDArray[np.int32]:
         axes = self._mask.ndim
@@ -71,14 +82,14 @@ class GridLayout:
         if index.size and (index.ndim not in (1, 2) or index.shape[-1] != axes):
             raise InputError(f"{name} has shape {index.shape}; give rows of {axes} voxel indices")
         index = index.reshape(-1, axes)
-        outside = (index >= self.node_shape).any(axis=1)
+        outside = np.asarray((index >= self.node_shape).any(axis=1))
         outside[~outside] = ~self._mask[tuple(index[~outside].T)]
         if outside.any():
             row = int(np.argmax(outside))
             raise InputError(
                 f"{name}[{row}] is {tuple(index[row].tolist())}, which is not a voxel of the mask"
             )
-        flat = np.ravel_multi_index(tuple(index.T), self.node_shape)
+        flat = np.asarray(np.ravel_multi_index(tuple(index.T), self.node_shape))
         return (flat if self._voxels is None else self._voxels.searchsorted(flat)).astype(np.int32)
 
     def flatten(self, values: NDArray[Any], axis: int) -> NDArray[Any]:

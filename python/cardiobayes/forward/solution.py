@@ -20,9 +20,10 @@ class Zones:
             self.of_cell = np.empty(0, np.int32)
             self.count, self.shape = layout.n_cells, layout.cell_shape
             return
-        if np.shape(zones) != layout.cell_shape:
-            raise InputError(f"zones has shape {np.shape(zones)}; it needs {layout.cell_shape}")
-        self.of_cell = _checks.indices("zones", layout.flatten(np.asarray(zones), 0), 2**31 - 1)
+        numbers = _checks.floats("zones", zones)
+        if numbers.shape != layout.cell_shape:
+            raise InputError(f"zones has shape {numbers.shape}; it needs {layout.cell_shape}")
+        self.of_cell = _checks.indices("zones", layout.flatten(numbers, 0), 2**31 - 1)
         self.count = int(self.of_cell.max()) + 1
         self.shape = (self.count,)
 

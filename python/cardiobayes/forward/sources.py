@@ -12,12 +12,14 @@ from .._checks import Floats
 from ..errors import InputError
 from .layout import Layout
 
+LATEST = 1e13  # ms; beyond this, double precision is coarser than a microsecond
+
 
 @dataclass(frozen=True, eq=False)
 class Onset:
     """A source of finite size at any position (mm), whose times vary smoothly as it moves.
 
-    Nodes within `radius` (by default three edge lengths) are given the time along the straight line.
+    Nodes within `radius` (by default three edge lengths) get the time along the straight line.
     For a batch of solves, `position` may be (batch, 3) and `time` (batch,).
     """
 
@@ -47,7 +49,10 @@ def tabulate(sources: Any, source_times: ArrayLike, layout: Layout) -> SourceTab
     if onsets:
         nodes = np.full(len(sources), -1, np.int32)
         on_nodes = [i for i in range(len(sources)) if i not in onsets]
-        nodes[on_nodes] = layout.nodes("sources", [sources[i] for i in on_nodes])
+        found = layout.nodes("sources", [sources[i] for i in on_nodes])
+        if len(found) != len(on_nodes):
+            raise InputError("sources has numbers among its onsets; give each voxel as one row")
+        nodes[on_nodes] = found
     else:
         nodes = layout.nodes("sources", sources)
     if not len(nodes):
@@ -67,6 +72,8 @@ def tabulate(sources: Any, source_times: ArrayLike, layout: Layout) -> SourceTab
     for i, row in placed.items():
         rows[:, i] = row
     rows[..., 3] += times
+    if (np.abs(rows[..., 3]) > LATEST).any():
+        raise InputError(f"a source fires more than {LATEST:g} from time zero; give times in ms")
     return SourceTable(nodes, rows, bool(batches))
 
 
@@ -80,7 +87,8 @@ def _placed(name: str, onset: Onset, layout: Layout) -> Floats:
         raise InputError(f"{name}.time has shape {time.shape}; give one, or one per position")
     row = np.zeros((*next(iter(batches), ()), 5))
     row[..., : position.shape[-1]] = position
-    row[..., :3] = (row[..., :3] - layout.origin) @ layout.rotation
+    # A matrix product could round differently for a batch and for one of its members.
+    row[..., :3] = ((row[..., :3] - layout.origin)[..., None] * layout.rotation).sum(axis=-2)
     row[..., 3] = time
     if onset.radius is not None:
         row[..., 4] = _checks.positive(f"{name}.radius", onset.radius, ())
