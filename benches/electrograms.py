@@ -6,7 +6,7 @@ import numpy as np
 
 import cardiobayes as cb
 from cardiobayes.mapping.simulated_electrograms import simulated_beats
-from cardiobayes.studies.annotation_output import save_marks
+from cardiobayes.studies.annotation_output import MarksReport
 
 from .sizes import sizes
 
@@ -48,4 +48,4 @@ class Save:
 
     def time_folder(self, beats):
         with tempfile.TemporaryDirectory() as folder:
-            save_marks(self.marks, folder)
+            MarksReport(self.marks).save(folder)

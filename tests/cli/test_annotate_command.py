@@ -9,7 +9,7 @@ import cardiobayes as cb
 from cardiobayes.cli import main
 from cardiobayes.mapping.electrograms import Electrograms
 from cardiobayes.mapping.simulated_electrograms import simulated_beats
-from cardiobayes.studies.annotation_output import marks_figure, save_marks
+from cardiobayes.studies.annotation_output import MarksReport
 from chromium_driver import chromium
 from map_samples import LAT, POSITIONS, delimited
 
@@ -63,23 +63,23 @@ def test_a_recording_with_positions_and_a_reference(tmp_path):
 
 def test_a_figure_shows_the_mark(beats):
     marks = cb.annotate(cb.read_electrograms(beats, rate=1000))
-    (axes,) = marks_figure(marks, 3).axes
+    (axes,) = MarksReport(marks).beat_figure(3).axes
     assert any(np.array_equal(line.get_xdata(), [marks.lat[3]] * 2) for line in axes.lines)
-    assert len(marks_figure(marks, "beats").axes) == 3
+    assert len(MarksReport(marks).figure("beats").axes) == 3
     with pytest.raises(cb.InputError, match="choose from"):
-        marks_figure(marks, "recording")
+        MarksReport(marks).figure("recording")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_the_report_draws_offline_and_names_stay_text(tmp_path):
     signals = Electrograms(recording(), 1000, continuous=True, names=NAMES, positions=np.eye(2, 3))
-    save_marks(cb.annotate(signals, reference=NAMES[0]), tmp_path)
+    MarksReport(cb.annotate(signals, reference=NAMES[0])).save(tmp_path)
     assert "\n'=1+1," in (tmp_path / "annotations.csv").read_text()
     with chromium(tmp_path / "profile") as browser:
         browser.open(tmp_path / "report.html")
         browser.evaluate("drawAll().then(() => 0)")
-        count = "[...document.querySelectorAll('.chart')].map((c) => c.querySelectorAll('.trace').length)"
-        traces = browser.evaluate(count)
+        charts = "[...document.querySelectorAll('.chart')]"
+        traces = browser.evaluate(f"{charts}.map((c) => c.querySelectorAll('.trace').length)")
         assert len(traces) >= 8 and all(traces)
         assert NAMES[1] in browser.evaluate("document.body.innerText")
         assert browser.errors() == []

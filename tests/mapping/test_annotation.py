@@ -258,3 +258,5 @@ def test_flutter_repeats_from_beat_to_beat(shared, record, cycle, clear):
 def test_the_example():
     example = runpy.run_path(ROOT / "examples/annotate_electrograms.py")
     assert example["error"] < 1 and len(example["lat_map"]) == 300
+    truth = cb.Eikonal(example["atrium"]).solve(0.7, [0])
+    assert np.sqrt(np.mean((example["field"].mean - truth) ** 2)) < 1

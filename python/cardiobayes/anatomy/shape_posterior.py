@@ -151,6 +151,7 @@ class _Problem:
         """H, and the points' offsets from `shape`, both whitened."""
         from scipy.linalg import solve_triangular
 
+        nodes: Ints
         if self._nodes is None:
             assert self._triangles is not None
             found = Projector(shape, self._triangles)(points, threads=1)

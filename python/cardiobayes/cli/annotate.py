@@ -29,6 +29,7 @@ def annotate(
     least_snr: float = 4.5,
     refractory: float = 120.0,
     no_report: bool = False,
+    figures: Literal["png", "svg", "pdf"] | None = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> int:
@@ -68,10 +69,12 @@ def annotate(
         The shortest time between beats, in ms.
     no_report
         Do not write report.html.
+    figures
+        Also write the report's figures in this format, in a subfolder named figures.
     """
     from ..io.electrograms import read_electrograms, read_positions
     from ..mapping import annotation
-    from ..studies.annotation_output import FILES, save_marks
+    from ..studies.annotation_output import FILES, MarksReport
     from ..studies.result import claim_folder
 
     source = read_electrograms(
@@ -92,6 +95,10 @@ def annotate(
         threads=threads,
     )
     print(marks)
-    for path in save_marks(marks, output, overwrite=overwrite, report=not no_report):
+    shown = MarksReport(marks)
+    paths = shown.save(output, overwrite=overwrite, report=not no_report)
+    if figures:
+        paths += shown.save_figures(output / "figures", figures, overwrite=overwrite)
+    for path in paths:
         print(f"Wrote {path}")
     return 0 if np.isfinite(marks.lat).any() else NOT_CONVERGED

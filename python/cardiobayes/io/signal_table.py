@@ -49,7 +49,7 @@ def read_signals(
         for index in range(width)
         if not (titles and _COUNTER.fullmatch(name_key(titles[index])))
         and not (time and index == time.index)
-        and np.isfinite(numbers(table.column(index)[:: 1 + len(table.rows) // 200])).any()
+        and not _is_words(table.column(index)[:: 1 + len(table.rows) // 200])
     ]
     if not columns:
         raise InputError("it has no column of signals; give each a name in the header")
@@ -108,6 +108,11 @@ def _is_numbers(row: Row) -> bool:
     return 2 * np.isfinite(numbers(filled)).sum() > len(filled)
 
 
+def _is_words(cells: Row) -> bool:
+    """An empty column is not: it is a channel that recorded nothing."""
+    return bool(np.isnan(numbers(cells)).all()) and not set(map(name_key, cells)) <= _NO_VALUE
+
+
 def _check_widths(table: Table) -> None:
     width = len(table.header or table.rows[0])
     for row in table.rows:
@@ -149,6 +154,8 @@ def _values(table: Table, columns: list[int]) -> Floats:
 
 def _rate(times: Floats, column: Column, given: float | None) -> float | None:
     """Without a unit, only one of s, ms and us gives a rate that can be annotated."""
+    if not np.isfinite(times).all():
+        raise InputError(f"{column.title!r} has no value in some rows; fill them in")
     step = (times[-1] - times[0]) / max(len(times) - 1, 1)
     even = np.abs(np.diff(times) - step) < step / 2
     if not (step > 0 and even.all()):

@@ -3,6 +3,7 @@
 import csv
 import json
 import warnings
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +17,10 @@ from ..io.map_csv import write_map
 from ..io.map_table import FORMULA
 from ..mapping.lat_map import LatMap
 from ..mapping.marks import Marks
-from ..report.content import Section
-from ..report.page import page
+from ..report.content import Report, Section
 from . import reporting_marks
-from .result import _explaining, claim_folder
+from .illustrated import Illustrated
+from .result import claim_folder, explaining
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,55 +28,51 @@ if TYPE_CHECKING:
 FILES = ("annotations.csv", "map.csv", "summary.json", "report.html")
 
 
-def save_marks(
-    marks: Marks, folder: PathLike, *, overwrite: bool = False, report: bool = True
-) -> list[Path]:
-    """Write every beat, a summary, a report and, if the signals have positions, a map."""
-    target = claim_folder(folder, overwrite, FILES)
-    lat_map = _map_if_any(marks)
-    with _explaining(target):
-        with replacing(target / "annotations.csv") as path:
-            _write_table(path, marks)
-        for stale in FILES[1:]:
-            (target / stale).unlink(missing_ok=True)
-        if lat_map is not None:
-            with replacing(target / "map.csv") as path:
-                write_map(path, lat_map)
-        with replacing(target / "summary.json") as path:
-            path.write_text(json.dumps(_summary(marks, lat_map), indent=1) + "\n", encoding="utf-8")
+class MarksReport(Illustrated):
+    """The files, the page and the figures of what `annotate` found."""
+
+    def __init__(self, marks: Marks) -> None:
+        if not isinstance(marks, Marks):
+            raise InputError("marks must be what annotate returned")
+        self.marks = marks
+
+    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> list[Path]:
+        """Write every beat, a summary, a report and, if the signals have positions, a map."""
+        target = claim_folder(folder, overwrite, FILES)
+        with explaining(target):
+            with replacing(target / "annotations.csv") as path:
+                _write_table(path, self.marks)
+            for stale in FILES[1:]:
+                (target / stale).unlink(missing_ok=True)
+            if self._map is not None:
+                with replacing(target / "map.csv") as path:
+                    write_map(path, self._map)
+            summary = json.dumps(_summary(self.marks, self._map), indent=1)
+            with replacing(target / "summary.json") as path:
+                path.write_text(summary + "\n", encoding="utf-8")
         if report:
-            text = page(reporting_marks.describe(marks, lat_map))
-            with replacing(target / "report.html") as path:
-                path.write_text(text, encoding="utf-8", errors="replace")
-    return [target / name for name in FILES if (target / name).exists()]
+            self._write_report(target)
+        return [target / name for name in FILES if (target / name).exists()]
 
+    def beat_figure(self, beat: int) -> "Figure":
+        """One beat's samples, fit and time. It needs no display."""
+        from ..report.figures import figure
 
-def marks_figure(marks: Marks, which: str | int = "beats") -> "Figure":
-    """One beat by its number, or a figure of the report by its name. It needs no display.
-
-    The names are "beats", "flagged", "uncertainty", "recording", "comparison" and "map", as far as
-    these marks have them.
-    """
-    from ..report.figures import figure
-
-    if not isinstance(which, str):
-        section = Section("", "", charts=[reporting_marks.beat_chart(marks, which)])
+        section = Section("", "", charts=[reporting_marks.beat_chart(self.marks, beat)])
         return figure(section, reporting_marks.NO_SHAPE)
-    report = reporting_marks.describe(marks, _map_if_any(marks) if which == "map" else None)
-    if which not in report.sections:
-        names = ", ".join(report.sections)
-        raise InputError(f"these marks have no figure {which!r}; choose from {names}")
-    return figure(report.sections[which], report.shape)
 
+    def _describe(self) -> Report:
+        return reporting_marks.describe(self.marks, self._map)
 
-def _map_if_any(marks: Marks) -> LatMap | None:
-    if marks.source.positions is None:
-        return None
-    try:
-        return marks.to_map()
-    except InputError as error:
-        warnings.warn(f"there is no map: {error}", RuntimeWarning, stacklevel=3)
-        return None
+    @cached_property
+    def _map(self) -> LatMap | None:
+        if self.marks.source.positions is None:
+            return None
+        try:
+            return self.marks.to_map()
+        except InputError as error:
+            warnings.warn(f"there is no map: {error}", RuntimeWarning, stacklevel=4)
+            return None
 
 
 def _write_table(path: Path, marks: Marks) -> None:
@@ -100,7 +97,7 @@ def _cells(values: Any, form: str) -> list[str]:
 
 def _summary(marks: Marks, lat_map: LatMap | None) -> dict[str, Any]:
     source, sd = marks.source, marks.sd[np.isfinite(marks.sd)]
-    summary = {
+    summary: dict[str, Any] = {
         "format_version": 1,
         "kind": source.kind,
         "rate_hz": source.rate,

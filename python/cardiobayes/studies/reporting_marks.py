@@ -77,7 +77,8 @@ def channel_rows(marks: Marks) -> list[dict[str, str | int | float | None]]:
 
 def _verdict(marks: Marks, lat_map: LatMap | None) -> Verdict:
     timed, count = np.isfinite(marks.lat), len(marks)
-    concerns, findings = [], []
+    concerns: list[str] = []
+    findings = []
     if timed.any():
         low, middle, high = np.quantile(marks.sd[timed], [0.05, 0.5, 0.95])
         findings.append(
