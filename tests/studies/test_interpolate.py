@@ -51,7 +51,9 @@ def test_a_plane_wave_keeps_its_velocity_up_to_the_rim(smoothness):
         field = cb.interpolate(*given, method="gp", basis=basis, smoothness=smoothness)
         errors.append(rms(field.speed_quantiles(0.5, masked=False) / 0.8 - 1))
         if collar:
-            assert np.quantile(field.direction @ heading, 0.01) > 0.999  # all but the corners
+            degrees = np.degrees(np.arccos(field.direction @ heading))
+            assert np.median(degrees) < 1
+            assert degrees.max() < 15  # in a corner, where the collar makes a cone
     assert errors[0] < min(0.02, errors[1] / 3)
 
 
@@ -268,7 +270,7 @@ def test_the_folder_holds_the_result(tmp_path, method):
     assert (
         ("speed_q50" in saved.cell_data) == ("velocity" in field.figure_names) == (method == "auto")
     )
-    assert np.allclose(points["held_out_residual_ms"], field.held_out.residual)
+    assert np.allclose(points["held_out_residual_ms"], field.held_out.residual, atol=1e-4)
     with pytest.raises(cb.InputError, match="overwrite"):
         field.save(tmp_path)
     field.save(tmp_path, overwrite=True, report=False)

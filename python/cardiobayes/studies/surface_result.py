@@ -12,6 +12,7 @@ from .._archive import PathLike, replacing
 from .._checks import Floats, Ints
 from .._native import instruction_set
 from ..anatomy.mesh import Mesh
+from ..io.columns import write_columns
 from ..io.vtk import write_mesh
 from ..mapping.shell import Shell
 from ..mapping.sites import HeldOut, Sites
@@ -73,8 +74,7 @@ class SurfaceResult(Illustrated):
             replacing(target / FILES[2]) as points,
         ):
             write_mesh(fields, self.mesh())
-            table = np.column_stack(list(columns.values()))
-            np.savetxt(points, table, "%.10g", ",", header=",".join(columns), comments="")
+            write_columns(points, [columns])
             summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
             (target / FILES[3]).unlink(missing_ok=True)  # it would describe an earlier result
         if report:
