@@ -1,5 +1,6 @@
 """A solve with its exact derivatives."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,9 @@ class Zones:
 
     def rows(self, name: str, values: ArrayLike) -> tuple[Floats, bool]:
         """Values as (batch, zones), or (1, 1) for one number, and whether they were a batch."""
-        array = _checks.floats(name, values)
+        # Doubles keep their order in memory, which for directions may already be the solver's.
+        is_doubles = isinstance(values, np.ndarray) and values.dtype == np.float64
+        array = np.asarray(values) if is_doubles else _checks.floats(name, values)
         if array.ndim == 0:
             return array.reshape(1, 1), False
         batched = array.shape[1:] == self.shape
@@ -69,10 +72,15 @@ class Solution:
         zones: Zones,
         sources: int,
     ) -> None:
-        self.times = layout.expand(times, np.inf)
+        self._times = times
         self._sensitivity, self._layout, self._zones = sensitivity, layout, zones
         self._sources = sources
         self.residual = residual  # the diffusion term's largest, in ms; 0 without it
+
+    @cached_property
+    def times(self) -> Floats:
+        """In ms, shaped as a solve gives them."""
+        return self._layout.expand(self._times, np.inf)
 
     def jvp(
         self,
@@ -86,15 +94,14 @@ class Solution:
 
         `speed` is shaped as for a solve, `source_times` is one number or (sources,), and
         `positions` is (sources, 3). Any of them may have a first axis of k directions, which are
-        carried in one pass and become the first axis of the result.
+        carried in one pass and become the first axis of the result. For speed, give them as the
+        transpose of a C-ordered (cells, k) array, which is used without a copy.
         """
         tangents: list[Floats | None] = [None, None, None]
         batched = False
         if speed is not None:
             rows, batched = self._zones.rows("speed", speed)
-            tangents[0] = np.broadcast_to(
-                _checks.finite("speed", rows), (len(rows), self._zones.count)
-            )
+            tangents[0] = np.broadcast_to(rows, (len(rows), self._zones.count))
         for slot, name, given, shape in (
             (1, "source_times", source_times, (self._sources,)),
             (2, "positions", positions, (self._sources, 3)),
@@ -116,10 +123,11 @@ class Solution:
             for t in tangents
         ]
         changes = self._sensitivity.forward(*last, k)
-        if at is None:
-            changes = self._layout.expand(changes.T, 0.0)
-        else:
-            changes = changes[self._layout.nodes("at", at)].T
+        changes = (changes if at is None else changes[self._layout.nodes("at", at)]).T
+        # The result is usually far smaller than the speeds' changes, so it is tested first.
+        if speed is not None and not np.isfinite(changes.sum()):
+            _checks.finite("speed", rows)
+        changes = self._layout.expand(changes, 0.0) if at is None else changes
         return changes if batched else changes[0]
 
     def vjp(self, weights: ArrayLike, *, at: ArrayLike | None = None) -> Gradient:
