@@ -28,7 +28,7 @@ class Annotate:
 
 
 class Recording:
-    params = sizes(1, 30)
+    params = sizes(1, 10)
     param_names = ["minutes"]
 
     def setup(self, minutes):
@@ -39,7 +39,7 @@ class Recording:
 
 
 class Save:
-    params = sizes(1000, 100_000)
+    params = sizes(1000, 30_000)
     param_names = ["beats"]
 
     def setup(self, beats):

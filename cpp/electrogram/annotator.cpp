@@ -68,6 +68,12 @@ bool Annotator::normalise(Values window) {
   scale_ = std::max(high - centre_, centre_ - low);
   if (!std::isnormal(scale_)) return false;
   for (double& value : y_) value = (value - centre_) * (1 / scale_);
+  drift_ = settings_.unipolar ? 0 : drift(y_, scratch_), level_ = 0;
+  if (drift_ != 0) {
+    for (int i = 0; i < n; ++i) y_[i] -= drift_ * i;
+    level_ = quantile(y_, 0.5, scratch_);
+    for (double& value : y_) value -= level_;
+  }
   return true;
 }
 
@@ -167,7 +173,7 @@ bool Annotator::fit(Mark& mark) {
     const int side = missing ? 0 : (raw_[i] >= high_) - (raw_[i] <= low_);
     mark.clipped += side != 0;
     if (missing || (side != 0 && settings_.clipping != Clipping::kKeep)) {
-      const double limit = ((side > 0 ? high_ : low_) - centre_) / scale_ - baseline_;
+      const double limit = ((side > 0 ? high_ : low_) - centre_) / scale_ - removed(i);
       unknown_.push_back(i - fitted_.first);
       bounds_.push_back({limit, settings_.clipping == Clipping::kCensor ? side : 0});
     }
@@ -262,7 +268,7 @@ Trace Annotator::trace() {
   constexpr int kFine = CosineBasis::kFine;
   for (int i = 0; i < int(trace.mean.size()); ++i) {
     trace.time.push_back(time_of(i));
-    trace.mean[i] = centre_ + scale_ * (baseline_ + trace.mean[i]);
+    trace.mean[i] = centre_ + scale_ * (removed(time_of(i) - start_) + trace.mean[i]);
     trace.sd.push_back(std::lerp(sd[i / kFine], sd[i / kFine + 1], double(i % kFine) / kFine));
   }
   return trace;

@@ -62,6 +62,7 @@ class Annotator {
   void accumulate(int first, int last);
   double crossing(double fraction) const;
   double time_of(double point) const;
+  double removed(double sample) const { return level_ + drift_ * sample + baseline_; }
   int first_point() const { return CosineBasis::fine_index(bracket_.first - fitted_.first); }
   int last_point() const { return CosineBasis::fine_index(bracket_.last - fitted_.first); }
 
@@ -71,8 +72,8 @@ class Annotator {
 
   Values raw_;     // the window, less missing samples at its ends
   int start_ = 0;  // of raw_ in the window
-  Vector y_;       // (raw - centre) / scale, with straight lines across gaps
-  double centre_ = 0, scale_ = 1, low_ = 0, high_ = 0;
+  Vector y_;       // (raw - centre) / scale - level - drift * sample, with lines across gaps
+  double centre_ = 0, scale_ = 1, level_ = 0, drift_ = 0, low_ = 0, high_ = 0;
   double quiet_level_ = 0, baseline_ = 0, baseline_samples_ = 0;
   Bracket bracket_, fitted_;
   Vector envelope_, falling_, segment_, curve_, mass_, weights_, scratch_;

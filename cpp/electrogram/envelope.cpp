@@ -1,7 +1,9 @@
 #include "electrogram/envelope.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace cardiobayes::electrogram {
@@ -86,6 +88,29 @@ double quantile(Values values, double fraction, Vector& scratch) {
       return pivot;
     }
   }
+}
+
+// The median slope between the means of eight blocks, of which a deflection can spoil two.
+double drift(Values values, Vector& scratch) {
+  constexpr int kBlocks = 8;
+  const std::size_t width = values.size() / kBlocks;
+  if (width < 4) return 0;
+  std::array<double, kBlocks> means;
+  std::array<double, kBlocks*(kBlocks - 1) / 2> slopes;
+  for (int b = 0, pair = 0; b < kBlocks; ++b) {
+    const Values block = values.subspan(b * width, width);
+    means[b] = std::reduce(block.begin(), block.end()) / double(width);
+    for (int a = 0; a < b; ++a) slopes[pair++] = (means[b] - means[a]) / (b - a);
+  }
+  const auto scatter_about = [&](double slope) {
+    auto rest = means;
+    for (int b = 0; b < kBlocks; ++b) rest[b] -= slope * b;
+    const double middle = quantile(rest, 0.5, scratch);
+    for (double& value : rest) value = std::abs(value - middle);
+    return quantile(rest, 0.5, scratch);
+  };
+  const double slope = quantile(slopes, 0.5, scratch);
+  return scatter_about(slope) < scatter_about(0) / 3 ? slope / double(width) : 0;
 }
 
 Bracket lobe(Values envelope, int peak, double level, double floor, bool split) {

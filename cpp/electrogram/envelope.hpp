@@ -28,6 +28,9 @@ inline double noise_floor(Values envelope, Vector& scratch) {
   return quantile(envelope, 0.25, scratch);
 }
 
+// The slope per sample of a straight baseline, or 0 if there is no clear one.
+double drift(Values values, Vector& scratch);
+
 struct Bracket {
   int first = 0, last = 0;  // inclusive
 };

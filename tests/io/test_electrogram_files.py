@@ -193,6 +193,13 @@ def test_doubtful_tables_are_refused(tmp_path, text, message):
         cb.read_electrograms(write_files(tmp_path, {"a.csv": text}) / "a.csv")
 
 
+@pytest.mark.parametrize("last", ["7", ""])
+def test_long_tables_are_read_to_their_end(tmp_path, last):
+    text = delimited([["A", "B"], *np.arange(1000).reshape(-1, 2) / 8, [last, 1]])
+    signals = cb.read_electrograms(write_files(tmp_path, {"a.csv": text}) / "a.csv", rate=1000)
+    np.testing.assert_array_equal(signals.signals[0], [*np.arange(500) / 4, float(last or "nan")])
+
+
 def test_positions_take_their_unit(tmp_path):
     write_files(tmp_path, {"p.csv": "name;X (cm);Y;Z\nCS12;1,5;2;3\n", "a.csv": ACROSS})
     assert read_positions(tmp_path / "p.csv").tolist() == [[15, 20, 30]]

@@ -135,6 +135,14 @@ def test_limits_censor_a_lone_sample_and_rounding_is_not_clipping():
     assert not cb.annotate(np.round(40 * pulse(100, 12)), 1000).clipped[0]
 
 
+def test_a_drifting_baseline_is_removed_beneath_the_rails():
+    beats, drift = simulated_beats(LAT, noise=0.005), 0.6 * (TIME / 200 - 0.5)
+    marks = cb.annotate((beats.signals + drift).clip(-0.75, 0.75), 1000)
+    assert np.abs(marks.lat - LAT).max() < 1 and marks.clipped.mean() > 0.7
+    time, mean, _ = marks.smoothed(0)
+    np.testing.assert_allclose(mean, np.interp(time, TIME, beats.clean[0] + drift), atol=0.06)
+
+
 def test_missing_samples_are_bridged():
     signals = simulated_beats(LAT, noise=0.005).signals
     signals[:, ::5] = np.nan

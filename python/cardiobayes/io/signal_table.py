@@ -1,6 +1,7 @@
 """Electrograms, and their electrodes' positions, as delimited text."""
 
 import re
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._checks import Floats
 from ..errors import InputError
 from ..mapping.electrograms import FEWEST_SAMPLES, HIGHEST_RATE, LOWEST_RATE, Kind
 from ..mapping.lat_map import name_key
-from .delimited import Row, Table, find_table, split_lines, split_row
+from .delimited import HEADER_ROWS, MAX_ROWS, Row, Table, find_table, split_lines, split_row
 from .map_columns import MS_PER_UNIT, Column, recognise, unit_factor
 from .map_table import table_columns
 from .signal_records import SignalRecords
@@ -20,6 +21,12 @@ Direction = Literal["down", "across"]
 _COUNTER = re.compile(r"(unnamed: 0|#|n|no|index|row|id|samples?|frames?)?")
 _NUMBER_IN_TITLE = re.compile(r"\d+(?:[.,]\d+)?")
 _NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null"}
+
+
+class _PlainTable(Table):
+    """One whose body is all plain numbers. `rows` holds only the first of them."""
+
+    values: Floats
 
 
 def read_signals(
@@ -82,10 +89,12 @@ def _table(text: str) -> Table:
     """The rows from the first that is mostly numbers, under the widest line just above them."""
     if text.startswith("\ufffd\ufffd") or "\0" in text[:1000]:
         raise InputError("it is UTF-16 or binary; save it as CSV UTF-8")
+    if text.count("\n") > MAX_ROWS:
+        raise InputError(f"it has over {MAX_ROWS:,} rows; split it, or save it as .npy or WFDB")
     lines = [line for line in split_lines(text) if line.strip('\t;,| "')]
     middle = lines[(2 * len(lines)) // 3] if lines else ""
     separator = next((mark for mark in "\t;|," if mark in middle), " ")
-    rows = [split_row(line.strip(" "), separator) for line in lines]
+    rows = [split_row(line.strip(" "), separator) for line in lines[:HEADER_ROWS]]
     start = next((n for n, row in enumerate(rows) if _is_numbers(row)), None)
     if start is None:
         raise InputError("it has no rows of numbers; export the signals again")
@@ -96,9 +105,17 @@ def _table(text: str) -> Table:
     above = rows[max(start - 2, 0) : start]
     if len(above) == 2 and sum(map(bool, above[0])) < max(sum(map(bool, above[1])), 2):
         del above[0]  # a title; otherwise the second is a row of units
-    table = Table(above[0] if above else [], above[1:] + rows[start:], separator)
-    if not table.rows:
+    if start == len(lines):
         raise InputError("it has a header alone; export the signals again")
+    head = above[0] if above else [], above[1:] + rows[start:], separator
+    with suppress(ValueError):  # several times quicker than cell by cell
+        plain = _PlainTable(*head)
+        delimiter = separator.strip(" ") or None
+        plain.values = np.loadtxt(lines[start:], delimiter=delimiter, comments=None, ndmin=2)
+        if plain.values.shape[1] == len(plain.header or rows[start]):
+            return plain
+    table = Table(*head)
+    table.rows += [split_row(line.strip(" "), separator) for line in lines[HEADER_ROWS:]]
     _check_widths(table)
     return table
 
@@ -137,6 +154,8 @@ def _sample_columns(table: Table, width: int) -> list[int]:
 
 def _values(table: Table, columns: list[int]) -> Floats:
     """(columns, rows), with NaN for empty cells."""
+    if isinstance(table, _PlainTable):
+        return table.values.T[columns]
     cells = [cell for index in columns for cell in table.column(index)]
     mark = decimal_mark(cells[:: 1 + len(cells) // 10_000])
     if not mark and table.separator != ";" and (cell := next(filter(reads_either_way, cells), "")):
