@@ -1,4 +1,4 @@
-"""python -m benches.validation.interpolation [paced] [public] [two_sources] [s1s2] [large]
+"""python -m benches.validation.interpolation [paced] [public] [two_sources] [block] [s1s2] [large]
 
 How accurate interpolated maps are, and whether their intervals cover the truth.
 """
@@ -13,6 +13,7 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 
 import cardiobayes as cb
+from cardiobayes.anatomy.fem import shape_gradients
 
 from ..atria import Truth, paced_atrium, public_maps, s1s2_protocol, true_speed
 from ..problems import SHARED
@@ -92,6 +93,20 @@ def two_sources():
     against_truth(truth, [(n, method, 10) for n in (50, 250) for method in ("auto", "gp")])
 
 
+def block():
+    """Tissue that neither model describes: fibres, curvature and a line of block."""
+    mesh = paced_atrium().mesh
+    x, y, z = mesh.cell_means(mesh.points).T
+    speed = np.where((np.abs(x - 12) < 0.8) & (z > 8) & (np.abs(y) < 18), 0.05, true_speed(mesh))
+    solver = cb.Eikonal(mesh, np.diag([1.0, 0.5, 0.7]), cb.Diffusion())
+    truth = Truth(mesh, solver.solve(speed, [cb.Onset((-20.0, -20.0, 0.0))]))
+    slopes = np.einsum(
+        "nk,nkx->nx", truth.lat[mesh.cells], shape_gradients(mesh.points, mesh.cells)[0]
+    )
+    truth = truth._replace(speed=1 / np.linalg.norm(slopes, axis=1))
+    against_truth(truth, [(n, method, 5) for n in (250, 1000) for method in ("auto", "gp")])
+
+
 def public(seeds=10):
     if not SHARED.is_dir():
         return
@@ -133,6 +148,6 @@ def large():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    studies = {study.__name__: study for study in (paced, two_sources, public, s1s2, large)}
+    studies = {study.__name__: study for study in (paced, two_sources, block, public, s1s2, large)}
     for chosen_study in sys.argv[1:] or studies:
         studies[chosen_study]()

@@ -1,58 +1,105 @@
 #include "sparse/ldlt.hpp"
 
-#include <Eigen/SparseCholesky>
 #include <cmath>
+#include <utility>
 
 namespace cardiobayes {
 namespace {
 
-using Sparse = Eigen::SparseMatrix<double>;
+// The dense lower triangle on some columns and on the rows of the last of them.
+struct Front {
+  double* column(std::size_t j) { return entries.data() + j * size; }
 
-Sparse compressed(std::span<const std::int32_t> start, std::span<const std::int32_t> index) {
-  Sparse matrix(start.size() - 1, start.size() - 1);
-  matrix.resizeNonZeros(index.size());
-  std::ranges::copy(start, matrix.outerIndexPtr());
-  std::ranges::copy(index, matrix.innerIndexPtr());
-  std::fill_n(matrix.valuePtr(), index.size(), 1.0);
-  return matrix;
+  std::size_t last, width, size;  // its last column in L, and how many columns and rows it has
+  std::vector<double> entries;
+};
+
+// Whether column j + 1 has the rows of column j, and so shares its front.
+bool continues(const Columns& factor, std::size_t j) {
+  return !factor[j].empty() && std::size_t(factor[j][0]) == j + 1 &&
+         factor[j].size() == factor[j + 1].size() + 1;
+}
+
+// From row j down, subtracts from column j the part of `count` finished columns, which hold L D.
+template <int count>
+void update(Front& front, std::size_t first, const double* pivots, std::size_t j) {
+  const std::size_t size = front.size;
+  const double* const panel = front.column(first);
+  double* const target = front.column(j);
+  double weight[count];
+  for (int k = 0; k < count; ++k) weight[k] = panel[k * size + j] / pivots[first + k];
+#pragma omp simd
+  for (std::size_t i = j; i < size; ++i) {
+    double sum = target[i];
+#pragma GCC unroll 8
+    for (int k = 0; k < count; ++k) sum -= weight[k] * panel[k * size + i];
+    target[i] = sum;
+  }
+}
+
+// Leaves L D in the front's own columns, and the Schur complement in the others.
+void eliminate(Front& front, double* pivots) {
+  constexpr std::size_t kGroup = 32;  // finished columns that stay in cache while they are applied
+  const auto apply = [&](std::size_t k, std::size_t end, std::size_t j) {
+    for (; k + 8 <= end; k += 8) update<8>(front, k, pivots, j);
+    for (; k + 2 <= end; k += 2) update<2>(front, k, pivots, j);
+    if (k < end) update<1>(front, k, pivots, j);
+  };
+  for (std::size_t first = 0; first < front.width; first += kGroup) {
+    const std::size_t end = std::min(first + kGroup, front.width);
+    for (std::size_t j = first; j < front.size; ++j) {
+      apply(first, std::min(j, end), j);
+      if (j < end) pivots[j] = front.column(j)[j];
+    }
+  }
 }
 
 }  // namespace
 
-Ordering::Ordering(std::span<const std::int32_t> row_start, std::span<const std::int32_t> columns) {
-  Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, int> permutation;
-  const Sparse pattern = compressed(row_start, columns);
-  Eigen::AMDOrdering<int>()(pattern.selfadjointView<Eigen::Upper>(), permutation);
-  original.assign(permutation.indices().begin(), permutation.indices().end());
-  std::vector<std::int32_t> place(size());
-  for (std::size_t i = 0; i < size(); ++i) place[original[i]] = i;
-
-  start.push_back(0);
-  for (const std::int32_t old : original) {
-    for (std::int32_t p = row_start[old]; p < row_start[old + 1]; ++p)
-      if (place[columns[p]] <= place[old]) source.push_back(p);
-    std::ranges::sort(source.begin() + start.back(), source.end(), {},
-                      [&](std::int32_t p) { return place[columns[p]]; });
-    start.push_back(source.size());
-  }
-  for (const std::int32_t p : source) row.push_back(place[columns[p]]);
-}
-
 Ldlt::Ldlt(const Ordering& ordering, std::span<const double> values, double shift)
-    : ordering_(ordering) {
-  Sparse upper = compressed(ordering.start, ordering.row);
-  for (std::size_t p = 0; p < ordering.source.size(); ++p)
-    upper.valuePtr()[p] = values[ordering.source[p]];
-  Eigen::SimplicialLDLT<Sparse, Eigen::Upper, Eigen::NaturalOrdering<int>> factor;
-  factor.setShift(-shift).compute(upper);
-  if (factor.info() != Eigen::Success) return;
-  const Eigen::VectorXd pivots = factor.vectorD();
-  if (!pivots.allFinite()) return;
-  const Sparse& lower = factor.matrixL().nestedExpression();
-  start_.assign(lower.outerIndexPtr(), lower.outerIndexPtr() + ordering.size() + 1);
-  row_.assign(lower.innerIndexPtr(), lower.innerIndexPtr() + start_.back());
-  value_.assign(lower.valuePtr(), lower.valuePtr() + start_.back());
-  pivot_.assign(pivots.begin(), pivots.end());
+    : ordering_(ordering),
+      start_(ordering.factor.start.data()),
+      row_(ordering.factor.row.data()),
+      value_(ordering.factor.row.size()),
+      pivot_(ordering.size()) {
+  const Columns &matrix = ordering.matrix, &factor = ordering.factor;
+  std::vector<std::vector<Front>> waiting(ordering.size());  // for the column that each feeds
+  std::vector<std::int32_t> place(ordering.size()), places;
+  for (std::size_t first = 0, last = 0; first < ordering.size(); first = ++last) {
+    while (continues(factor, last)) ++last;
+    const std::size_t size = 1 + factor[first].size();
+    Front front{last, last + 1 - first, size, std::vector<double>(size * size)};
+    place[first] = 0;
+    for (std::size_t i = 1; i < size; ++i) place[factor[first][i - 1]] = i;
+
+    for (std::size_t j = first; j <= last; ++j) {
+      double* const column = front.column(j - first);
+      column[j - first] -= shift;
+      for (std::int32_t p = matrix.start[j]; p < matrix.start[j + 1]; ++p)
+        column[place[matrix.row[p]]] += values[ordering.source[p]];
+      for (Front& child : std::exchange(waiting[j], {})) {
+        places.clear();
+        for (const std::int32_t row : factor[child.last]) places.push_back(place[row]);
+        for (std::size_t b = 0; b < places.size(); ++b) {
+          const double* const from = child.column(child.width + b) + child.width;
+          double* const to = front.column(places[b]);
+          for (std::size_t a = b; a < places.size(); ++a) to[places[a]] += from[a];
+        }
+      }
+    }
+
+    eliminate(front, &pivot_[first]);
+    for (std::size_t k = 0; k < front.width; ++k) {
+      const double scale = 1 / pivot_[first + k];
+      if (!std::isnormal(scale)) {
+        pivot_.clear();
+        return;
+      }
+      std::transform(front.column(k) + k + 1, front.column(k + 1),
+                     value_.begin() + start_[first + k], [=](double x) { return x * scale; });
+    }
+    if (!factor[last].empty()) waiting[factor[last][0]].push_back(std::move(front));
+  }
 }
 
 int Ldlt::negative_pivots() const {
@@ -68,7 +115,7 @@ double Ldlt::log_determinant() const {
 void Ldlt::solve_permuted(Block& x) const {
   // Local pointers, since a vector store might otherwise alias the members.
   Row* const rows = x.data();
-  const std::int32_t* const row = row_.data();
+  const std::int32_t* const row = row_;
   const double* const value = value_.data();
   for (std::size_t j = 0; j < pivot_.size(); ++j) {
     const Row known = rows[j];
@@ -118,30 +165,43 @@ void Ldlt::colour(const double* b, double* x, std::size_t columns, const Workers
 
 // With Z the inverse and i, k running over the rows of column j of L,
 //   Z[i, j] = -sum of Z[i, k] L[k, j],    Z[j, j] = 1 / D[j] - sum of Z[k, j] L[k, j].
-// Every Z[i, k] that this needs lies in the pattern of L.
+// Every Z[i, k] that this needs lies in the pattern of L, and is gathered once for each front.
 void Ldlt::inverse_diagonal(double* diagonal) const {
-  const std::size_t n = pivot_.size();
-  std::vector<double> inverse(value_.size()), own(n), column(n), sum(n);
-  for (std::size_t j = n; j-- > 0;) {
-    const std::int32_t begin = start_[j], end = start_[j + 1];
-    for (std::int32_t p = begin; p < end; ++p) column[row_[p]] = value_[p], sum[row_[p]] = 0;
-    for (std::int32_t p = begin; p < end; ++p) {
-      const std::int32_t k = row_[p], last = row_[end - 1];
-      const double weight = value_[p];
-      double across = own[k] * weight;
-      for (std::int32_t q = start_[k]; q < start_[k + 1] && row_[q] <= last; ++q) {
-        sum[row_[q]] += inverse[q] * weight;
-        across += inverse[q] * column[row_[q]];
+  const Columns& factor = ordering_.factor;
+  std::vector<double> inverse(value_.size()), own(pivot_.size());
+  for (std::size_t first = pivot_.size(); first > 0;) {
+    const std::size_t last = --first;
+    while (first > 0 && continues(factor, first - 1)) --first;
+    const std::size_t size = 1 + factor[first].size();
+    Front z{last, last + 1 - first, size, std::vector<double>(size * size)};
+    const auto rows = factor[last];
+    for (std::size_t b = 0; b < rows.size(); ++b) {
+      double* const to = z.column(z.width + b) + z.width;
+      to[b] = own[rows[b]];
+      for (std::size_t a = b + 1, p = start_[rows[b]]; a < rows.size(); ++p) {
+        to[a] = inverse[p];
+        a += row_[p] == rows[a];
       }
-      sum[k] += across;
     }
-    own[j] = 1 / pivot_[j];
-    for (std::int32_t p = begin; p < end; ++p) {
-      inverse[p] = -sum[row_[p]];
-      own[j] -= inverse[p] * value_[p];
-      column[row_[p]] = 0;
+    for (std::size_t c = z.width; c-- > 0;) {
+      const std::size_t j = first + c, count = size - c - 1;
+      const double* const l = value_.data() + start_[j];
+      double* const out = z.column(c) + c + 1;
+      own[j] = 1 / pivot_[j];
+      for (std::size_t k = 0; k < count; ++k) {
+        const double* const below = z.column(c + 1 + k) + c + 1;
+        double across = below[k] * l[k];
+#pragma omp simd reduction(+ : across)
+        for (std::size_t i = k + 1; i < count; ++i) {
+          out[i] -= below[i] * l[k];
+          across += below[i] * l[i];
+        }
+        out[k] -= across;
+        own[j] -= out[k] * l[k];
+      }
+      std::copy_n(out, count, inverse.begin() + start_[j]);
+      diagonal[ordering_.original[j]] = z.column(c)[c] = own[j];
     }
-    diagonal[ordering_.original[j]] = own[j];
   }
 }
 

@@ -1,8 +1,8 @@
 // P (A - shift I) P' = L D L' for a sparse symmetric A, which need not be definite.
 //
-// Eigen orders and factors. This adds solves for eight right-hand sides in one pass over L, the
-// inertia, and the diagonal of the inverse. There is no pivoting, so a caller with an indefinite
-// matrix must check its residuals.
+// The factorisation is multifrontal (Duff and Reid): consecutive columns with one pattern are
+// eliminated together in a dense front. Solves take eight right-hand sides in one pass over L.
+// There is no pivoting, so a caller with an indefinite matrix must check its residuals.
 #pragma once
 
 #include <Eigen/Core>
@@ -11,24 +11,13 @@
 #include <vector>
 
 #include "core/parallel.hpp"
+#include "sparse/ordering.hpp"
 
 namespace cardiobayes {
 
 constexpr int kBlock = 8;
 using Row = Eigen::Array<double, kBlock, 1>;  // one row of kBlock column vectors
 using Block = std::vector<Row>;
-
-// A fill-reducing order, shared by all matrices with one pattern.
-struct Ordering {
-  // The pattern as compressed rows, with both triangles and the whole diagonal.
-  Ordering(std::span<const std::int32_t> row_start, std::span<const std::int32_t> columns);
-
-  std::size_t size() const { return original.size(); }
-
-  std::vector<std::int32_t> original;  // the caller's number for each permuted row
-  // The permuted upper triangle by columns, diagonal last, and each entry's place in the values.
-  std::vector<std::int32_t> start, row, source;
-};
 
 class Ldlt {
  public:
@@ -57,7 +46,7 @@ class Ldlt {
                  const std::function<void(Block&)>& apply) const;
 
   const Ordering& ordering_;
-  std::vector<std::int32_t> start_, row_;  // L by columns, without its unit diagonal
+  const std::int32_t *start_, *row_;  // the pattern of L
   std::vector<double> value_, pivot_;
 };
 

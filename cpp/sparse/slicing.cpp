@@ -52,17 +52,17 @@ std::vector<Slice> cut_spectrum(const Problem& problem, double spacing, const Wo
 // Whether |A x - lambda x| is small, beside the slice's scale and the rounding in A x.
 bool satisfies(const Problem& problem, const Block& x, const Row& lambda, double scale) {
   const Ordering& ordering = problem.ordering;
-  Block residual(x.size());
+  const Columns& matrix = ordering.matrix;
+  Block residual(x.size(), Row::Zero());
   double largest = 0;
   for (std::size_t j = 0; j < x.size(); ++j) {
-    const std::int32_t last = ordering.start[j + 1] - 1;
-    const double diagonal = problem.values[ordering.source[last]];
+    const double diagonal = problem.values[ordering.source[matrix.start[j]]];
     largest = std::max(largest, diagonal);
-    residual[j] = (diagonal - lambda) * x[j];
-    for (std::int32_t p = ordering.start[j]; p < last; ++p) {
+    residual[j] += (diagonal - lambda) * x[j];
+    for (std::int32_t p = matrix.start[j] + 1; p < matrix.start[j + 1]; ++p) {
       const double entry = problem.values[ordering.source[p]];
-      residual[j] += entry * x[ordering.row[p]];
-      residual[ordering.row[p]] += entry * x[j];
+      residual[j] += entry * x[matrix.row[p]];
+      residual[matrix.row[p]] += entry * x[j];
     }
   }
   Row squares = Row::Zero();

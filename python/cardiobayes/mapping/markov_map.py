@@ -12,7 +12,7 @@ from .sites import Sites
 from .spde import ByCovariance, ByPrecision, MaternField, Precisions
 from .spde_fit import Condition, Learnt
 
-MOST_DENSE = 600  # sites up to which forming their covariance is the quicker way
+MOST_DENSE = 200  # sites up to which forming their covariance is the quicker way
 MOST_ENTRIES = 2**25  # nodes times sites, for that way
 MOST_HELD_OUT = 512
 

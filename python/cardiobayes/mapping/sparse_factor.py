@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from .._blas import serial_blas
 from .._checks import Floats
 from .._native import core, thread_count
-from ..errors import ConvergenceError
+from ..errors import ConvergenceError, InputError
 
 SMALL = 600  # rows up to which a dense eigensolver is as quick
 _REMEDY = "remesh the surface without needle-like triangles"
@@ -22,7 +22,13 @@ class Pattern:
     def __init__(self, *matrices: csr_array) -> None:
         self.size = matrices[0].shape[0]
         union = sum((abs(m) + abs(m.T) for m in matrices), eye_array(self.size, format="csr"))
-        self._ordering = core.Ordering(union.indptr, union.indices)
+        try:
+            self._ordering = core.Ordering(union.indptr, union.indices)
+        except ValueError:
+            raise InputError(
+                "the triangles are joined too densely to factor in a gigabyte; check that they "
+                "form a surface, or decimate it"
+            ) from None
         rows = np.repeat(np.arange(self.size), np.diff(union.indptr))
         self.values = np.array([csr_array(m)[rows, union.indices] for m in matrices])
 

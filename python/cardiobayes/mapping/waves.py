@@ -40,8 +40,8 @@ class Waves:
         means = shell.rows(shell.triangles, np.full(shell.triangles.shape, 1 / 3, np.float32))
         # From weights to each cell's log slowness, stored a column at a time.
         self.design: NDArray[np.float32] = np.empty((nodal.shape[1], means.shape[0]), np.float32).T
-        for first in range(0, len(self.design), 1024):
-            self.design[first : first + 1024] = means[first : first + 1024] @ nodal
+        for first in range(0, len(self.design), 512):
+            self.design[first : first + 512] = means[first : first + 512] @ nodal
 
     def wave(self, times: Floats, positions: Floats, weights: Floats) -> Wave:
         """With its sources moved to the nearest places on the surface."""
