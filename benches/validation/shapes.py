@@ -83,8 +83,7 @@ def held_out(model, shapes, case, seed=0, activation=False):
 
 def published(shared):
     """The Cardiac Atlas Project's left ventricle at end-diastole, and its subjects' scores."""
-    arrays = loadmat(shared / "data/ssm-cap-mesa/PCA_ED.mat", simplify_cells=True)
-    arrays = arrays.get("PCA_ED", arrays)
+    arrays = loadmat(shared / "data/ssm-cap-mesa/PCA_ED.mat", simplify_cells=True)["PCA_ED"]
     return cb.ShapeModel(arrays["MEAN"], arrays["COEFF"], arrays["LATENT"][:10]), arrays["SCORE"]
 
 
