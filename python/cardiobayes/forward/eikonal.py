@@ -16,9 +16,10 @@ from ..errors import InputError
 from .diffusion import Diffusion
 from .layout import layout_of
 from .solution import Solution, Zones
-from .sources import Sources, SourceTable, tabulate
+from .sources import Onset, Sources, SourceTable, tabulate
 
 SLOWEST, FASTEST = 1e-9, 1e9  # the speeds, other than zero, that single precision can carry
+ONSET_EDGES = 3  # an onset's default radius; kOnsetEdges in the solver
 
 
 class Eikonal:
@@ -97,6 +98,11 @@ class Eikonal:
             raise InputError("linearise takes one solve; call it for each member of the batch")
         times, residual, sensitivity = self._solver.linearise(speeds, table.nodes, table.rows)
         return Solution(times, residual, sensitivity, self._layout, self._zones, len(table.nodes))
+
+    def onset_radius(self, positions: ArrayLike) -> Floats:
+        """The default radius in mm of an `Onset` at each of the (n, 3) positions."""
+        rows = tabulate(Onset(positions), 0.0, self._layout).rows
+        return ONSET_EDGES * self._solver.land(rows[:, 0, :3])[:, 1]
 
     def _problem(
         self, speed: ArrayLike, sources: Sources, source_times: ArrayLike

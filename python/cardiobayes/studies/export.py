@@ -12,7 +12,7 @@ from .._archive import PathLike, replacing
 from .._checks import Floats, Ints
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
-from ..forward.eikonal import Eikonal
+from ..forward.eikonal import ONSET_EDGES, Eikonal
 from ..forward.sources import Onset
 from ..io.carp_model import read_model, write_model
 from ..io.mesh_bytes import naming
@@ -27,7 +27,6 @@ FORMAT_VERSION = 1
 MAX_DRAWS = 1000
 INDEX = "export.json"
 _NAME = "heart"
-_SOURCE_EDGES = 3  # the radius of the solver's onset
 _STRETCH = 1e-3
 
 
@@ -225,7 +224,7 @@ def _source_nodes(
         corners = mesh.points[block[near[block].any(axis=1)]]
         edges = np.linalg.norm(corners[:, None] - corners[:, :, None], axis=3)
         longest = max(longest, edges.max(initial=0))
-    nodes = np.flatnonzero((distance.min(axis=0) <= _SOURCE_EDGES * longest) & np.isfinite(times))
+    nodes = np.flatnonzero((distance.min(axis=0) <= ONSET_EDGES * longest) & np.isfinite(times))
     if not len(nodes):
         raise InputError("no wave leaves the onset, so there is nothing to stimulate")
     # With their times stretched, the wave overtakes every node that only follows its neighbours.

@@ -36,6 +36,7 @@ class Medium:
     ratio: float | None  # the anisotropy, unless it differs from solve to solve
     voxels: Ints | None  # (nodes, children, axes): on a grid a node's time is its children's mean
     kept_zones: Ints | None = None  # with a block: the zone whose speed each of these takes, or -1
+    is_refined: bool = False
 
     @classmethod
     def of(
@@ -83,6 +84,7 @@ class Medium:
             fibres=None if self.fibres is None else self.fibres[parent],
             in_layer=self.in_layer[parent],
             voxels=voxels,
+            is_refined=True,
         )
 
     def blocked(self, cells: Bools) -> Self:
@@ -110,13 +112,14 @@ class Medium:
             speeds = speeds[:, self.kept_zones] * (self.kept_zones >= 0)
         if self.ratio is not None:
             with self.solver(self.ratio) as solver:
-                times = solver.solve(speeds, sources, at=at, threads=threads, progress=progress)
+                sized = self._sized(solver, sources)
+                times = solver.solve(speeds, sized, at=at, threads=threads, progress=progress)
         else:
 
             def one(k: int) -> Floats:
                 own = [Onset(np.asarray(s.position)[k], np.asarray(s.time)[k]) for s in sources]
                 with self.solver(ratios[k]) as solver:
-                    return solver.solve(speeds[k], own, at=at, threads=1)
+                    return solver.solve(speeds[k], self._sized(solver, own), at=at, threads=1)
 
             times = np.empty((len(speeds), len(at)))
             with ThreadPoolExecutor(thread_count(threads)) as pool:
@@ -138,6 +141,12 @@ class Medium:
             solver = self._prepared(ratio)
         yield solver
         self._idle.put(solver)
+
+    def _sized(self, solver: Eikonal, sources: Sequence[Onset]) -> Sequence[Onset]:
+        """With diffusion a source's size is part of the model, so refinement must keep it."""
+        if not (self.is_refined and self.diffusion):
+            return sources
+        return [replace(s, radius=2 * solver.onset_radius(s.position).mean()) for s in sources]
 
     @cached_property
     def _shared(self) -> Eikonal:

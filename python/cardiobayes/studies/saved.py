@@ -38,7 +38,7 @@ class Opened:
             self.converged, explained = self._verdicts(Path(result) / "summary.json")
         if not (self.converged and explained):
             fault = "does not explain its map" if self.converged else "did not converge"
-            warnings.warn(f"The result {fault}, so do not rely on what follows.", stacklevel=3)
+            warnings.warn(f"The result {fault}, so do not rely on what follows.", stacklevel=4)
 
     def ensemble(self) -> Ensemble:
         if isinstance(self._result, Result):

@@ -178,7 +178,7 @@ def _warnings(
                 f"a focal model cannot explain this map, whose times have an sd of "
                 f"{focal['map_sd_ms']:.0f} ms: {', and '.join(focal['reasons'])}. The speeds and "
                 "onset mean little. The rhythm may be re-entrant; otherwise check the onset's "
-                "region, the registration, and for block or onsets that the case lacks"
+                "region, the registration, and for scar, block or onsets that the case lacks"
             )
         if own["error_over_noise"] > POOR_FIT:
             found.append(
