@@ -1,7 +1,7 @@
 """Simulation-based calibration: python -m benches.validation.calibration [PATIENTS [RANKS.png]]
 
-Each patient is drawn from the whole default model: speeds and onset from their priors, and the noise
-level, smooth field, mesh error and outliers from theirs. Nothing of that is told to the fit.
+Each patient is drawn from the whole default model: speeds and onset from their priors, and the
+noise level, smooth field, mesh error and outliers from theirs. Nothing of that is told to the fit.
 """
 
 import sys

@@ -37,18 +37,29 @@ if TYPE_CHECKING:
     from .anatomy.labelling import label_ventricles
     from .anatomy.registration import register
     from .anatomy.rule_based import rule_based_fibres
+    from .anatomy.shape_model import ShapeModel
+    from .io.electrograms import read_electrograms
     from .io.maps import list_maps, read_map, write_map
     from .io.meshes import read_mesh
     from .io.vtk import write_mesh
+    from .mapping.annotation import annotate
+    from .mapping.eigenbasis import Eigenbasis
+    from .mapping.electrograms import Electrograms
+    from .mapping.marks import Marks
     from .studies.advice import Advice, advise
+    from .studies.annotation_output import MarksReport
     from .studies.block import Block
     from .studies.case_file import read_case
     from .studies.export import export_opencarp
     from .studies.inspection import inspect_file
+    from .studies.interpolate import interpolate
+    from .studies.interpolate_s1s2 import interpolate_s1s2
     from .studies.personalise import personalise, prepare
     from .studies.prediction import Prediction, predict
     from .studies.prepared import PreparedSurrogate
     from .studies.result import Result
+    from .studies.shape_activation import activation_over_shapes
+    from .studies.shape_figures import shape_figure
     from .studies.simulate import Simulation, simulate, simulate_case
     from .studies.starter import write_starter_case
 
@@ -58,30 +69,35 @@ __version__ = "0.1.0"
 _LAZY = {
     "Advice": "studies.advice",
     "Block": "studies.block",
-    "Prediction": "studies.prediction",
-    "advise": "studies.advice",
-    "predict": "studies.prediction",
     "Eigenbasis": "mapping.eigenbasis",
-    "ShapeModel": "anatomy.shape_model",
-    "annotate": "mapping.annotation",
-    "interpolate": "studies.interpolate",
-    "interpolate_s1s2": "studies.interpolate_s1s2",
-    "read_electrograms": "io.electrograms",
+    "Electrograms": "mapping.electrograms",
+    "Marks": "mapping.marks",
+    "MarksReport": "studies.annotation_output",
+    "Prediction": "studies.prediction",
     "PreparedSurrogate": "studies.prepared",
     "Result": "studies.result",
+    "ShapeModel": "anatomy.shape_model",
     "Simulation": "studies.simulate",
+    "activation_over_shapes": "studies.shape_activation",
+    "advise": "studies.advice",
     "aha_segments": "anatomy.aha",
+    "annotate": "mapping.annotation",
     "export_opencarp": "studies.export",
     "inspect_file": "studies.inspection",
+    "interpolate": "studies.interpolate",
+    "interpolate_s1s2": "studies.interpolate_s1s2",
     "label_ventricles": "anatomy.labelling",
     "list_maps": "io.maps",
     "personalise": "studies.personalise",
+    "predict": "studies.prediction",
     "prepare": "studies.personalise",
     "read_case": "studies.case_file",
+    "read_electrograms": "io.electrograms",
     "read_map": "io.maps",
     "read_mesh": "io.meshes",
     "register": "anatomy.registration",
     "rule_based_fibres": "anatomy.rule_based",
+    "shape_figure": "studies.shape_figures",
     "simulate": "studies.simulate",
     "simulate_case": "studies.simulate",
     "write_map": "io.maps",
@@ -96,7 +112,9 @@ __all__ = [
     "Case",
     "ConvergenceError",
     "Diffusion",
+    "Eigenbasis",
     "Eikonal",
+    "Electrograms",
     "ErrorModel",
     "FastLayer",
     "Gaussian",
@@ -105,6 +123,8 @@ __all__ = [
     "LatMap",
     "Legendre",
     "LogNormal",
+    "Marks",
+    "MarksReport",
     "Mesh",
     "Normal",
     "Onset",
@@ -116,27 +136,34 @@ __all__ = [
     "Prior",
     "Recording",
     "Result",
+    "ShapeModel",
     "Simulation",
     "StudentT",
     "Surrogate",
     "Tissue",
+    "activation_over_shapes",
     "advise",
     "aha_segments",
+    "annotate",
     "export_opencarp",
     "inspect_file",
     "instruction_set",
+    "interpolate",
+    "interpolate_s1s2",
     "label_ventricles",
     "list_maps",
     "personalise",
     "predict",
     "prepare",
     "read_case",
+    "read_electrograms",
     "read_map",
     "read_mesh",
     "register",
     "rule_based_fibres",
     "run_chains",
     "sample",
+    "shape_figure",
     "simulate",
     "simulate_case",
     "write_map",

@@ -25,6 +25,11 @@ def rms(values: Floats, weights: Floats | None = None) -> float:
     return float(np.sqrt(np.average(np.square(values), weights=weights)))
 
 
+def shape_error(errors: Floats) -> float:
+    """Without each row's mean, which the time zero absorbs."""
+    return rms(errors - errors.mean(axis=1, keepdims=True))
+
+
 def held_out(ensemble: Ensemble, threads: int | None) -> dict[str, Any]:
     """Each spatial block is predicted from the others, by the model and by one constant speed.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._checks import Floats, Ints
+from .._checks import Bools, Floats, Ints
 from ..anatomy.patch import SurfacePatch
 from ..errors import InputError, naming
 from .case import OnsetRegion, PacingSite, Recording
@@ -18,6 +18,8 @@ MOST_MAPS, MOST_ONSETS = 16, 32
 UNKNOWN_DELAY = (-40.0, 40.0)  # ms
 MODE_GAP = 3.0  # mm; draws with no others between them over this far are in two modes
 LEAST_MODE = 0.01  # of the draws
+VALLEY = 3.0  # peaks of density this many times above the pass between them are two modes
+NEIGHBOURS = 40  # that measure the density, to about 16%
 
 
 @dataclass(frozen=True)
@@ -71,21 +73,38 @@ def _listed(recording: Recording) -> list[OnsetRegion | PacingSite]:
 
 def mode_labels(positions: Floats) -> Ints:
     """Each draw's cluster, numbered from the heaviest. Stray draws join the nearest cluster."""
-    from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
     from scipy.spatial.distance import cdist
 
     thinned = positions[:: 1 + len(positions) // 1000]
     gaps = cdist(thinned, thinned)
     # A few draws on their way between two modes must not join them, nor a wide cloud fall apart.
-    crowding = np.sort(gaps, axis=1)[:, min(5, len(gaps) - 1)]
+    crowding, wider = np.sort(gaps, axis=1)[:, np.minimum([5, NEIGHBOURS], len(gaps) - 1)].T
     reach = max(MODE_GAP, 2 * np.median(crowding))
     core = np.flatnonzero(crowding < reach)
-    labels = connected_components(gaps[np.ix_(core, core)] < reach, directed=False)[1]
+    core = core[np.argsort(wider[core], kind="stable")]
+    labels = _peaks(gaps[np.ix_(core, core)] < reach, 1 / (wider[core] ** 2 + 1e-12))
     sizes = np.bincount(labels)
     solid = sizes[labels] >= min(LEAST_MODE * len(thinned), sizes.max())
     labels = labels[solid][KDTree(thinned[core[solid]]).query(positions)[1]]
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+def _peaks(adjacent: Bools, density: Floats) -> Ints:
+    """Each point's peak, for points in falling order of density.
+
+    A point joins its densest neighbour. Where it touches several peaks it is their pass, and those
+    that hardly rise above it merge into the highest.
+    """
+    peak = np.arange(len(density))
+    for point in range(1, len(peak)):
+        touched = peak[:point][adjacent[point, :point]]
+        if len(touched):
+            peak[point] = touched[0]
+            met = np.unique(touched)
+            for lower in met[1:][density[met[1:]] < VALLEY * density[point]]:
+                peak[peak == lower] = met[0]
+    return peak
 
 
 def onset_modes(positions: Floats) -> list[dict[str, Any]]:

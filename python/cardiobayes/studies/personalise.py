@@ -15,9 +15,11 @@ from .fitting import Fitting
 from .model import ActivationModel
 from .prepared import PreparedSurrogate, build_surrogate, check_unknowns, reached_nodes
 from .progress import Progress, stage
-from .refinement import Refinement
+from .refinement import MOST_ROUNDS, Refinement
 from .result import Result
-from .summary import summarise
+from .summary import summarise, surrogate_problems
+
+RETRIES = 2  # further refinements, if the long chains find where the surrogate is poor
 
 
 @serial_blas()
@@ -77,14 +79,22 @@ def personalise(
         prepared = surrogate or build_surrogate(model, fitting.reached, seed, threads, progress)
         refinement = Refinement(fitting, prepared.at(fitting.maps))
         stand_in = refinement.refined() if refine else refinement.unrefined()
-    fit = fitting.sample(
-        stand_in, "Sampling", sampler=sampler, chains=chains, draws=draws, max_draws=max_draws
-    )
 
-    ensemble, times = solve_ensemble(fitting, fit, stage(progress, "Mapping"))
+    for retries in range(RETRIES, -1, -1):
+        fit = fitting.sample(
+            stand_in, "Sampling", sampler=sampler, chains=chains, draws=draws, max_draws=max_draws
+        )
+        ensemble, times = solve_ensemble(fitting, fit, stage(progress, "Mapping"))
+        fidelity = refinement.fidelity(fit, ensemble) if refinement else None
+        if not (refinement and 0 < refinement.rounds < MOST_ROUNDS and retries):
+            break
+        if not surrogate_problems(fidelity, ensemble):
+            break
+        stand_in = refinement.refined(fit)
+
     samples, xi = fitting.named_draws(fit), fit.xi
     onsets = model.onsets(xi).reshape(chains, -1, len(model.sites), 3)
-    summary = summarise(fitting, fit, refinement, ensemble, samples, onsets, sampler, seed)
+    summary = summarise(fitting, fit, fidelity, ensemble, samples, onsets, sampler, seed)
     fields = posterior_fields(model, xi, times)
     return Result(
         summary, samples, onsets, fit.posterior.stats, model, fitting.maps, fields, ensemble

@@ -6,11 +6,15 @@ the box that holds those draws, and samples again. Every round's likelihood carr
 held-out errors, which keeps the early posteriors wide enough to contain the later ones.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._checks import Floats, Ints
 from ..inference.legendre import Legendre
 from ..inference.surrogate import Surrogate
+from .checks import rms, shape_error
+from .ensemble import Ensemble
 from .fitting import Fit, Fitting, StandIn
 from .onsets import joint_modes
 from .prepared import MOST_HELD_OUT, fit
@@ -31,18 +35,14 @@ class Refinement:
         if fitting.learns_noise:
             self._explore(self.first, draws=100)
 
-    @property
-    def solves(self) -> int:
-        return len(self._xi) * len(self._fitting.maps)
-
     def unrefined(self) -> StandIn:
         if self._fitting.learns_noise or self._model.case.errors.mesh:
             self._fitting.measure_mesh_error(self._explore(self.first))
         return self.first
 
-    def refined(self) -> StandIn:
+    def refined(self, present: Fit | None = None) -> StandIn:
         """Rounds, until the posterior stays where the last one left it."""
-        present = self._explore(self.first)
+        present = present or self._explore(self.first)
         while self.rounds < MOST_ROUNDS:
             self.rounds += 1
             before = present.xi
@@ -59,6 +59,18 @@ class Refinement:
             if self.rounds >= FEWEST_ROUNDS and settled and not present.confined:
                 break
         return present.stand_in
+
+    def fidelity(self, last: Fit, ensemble: Ensemble) -> dict[str, Any]:
+        """The summary's account of the surrogate, which the ensemble's solves put to the test."""
+        box, solved = last.stand_in, np.hstack([beat.solved for beat in ensemble.beats])
+        return {
+            "prior_rms_error_ms": rms(self.first.errors),
+            "held_out_rms_error_ms": rms(box.errors),
+            "posterior_rms_error_ms": shape_error(solved - box.times(box.inward(ensemble.xi), 1)),
+            "rounds": self.rounds,
+            "refinement_solves": len(self._xi) * len(self._fitting.maps),
+            "contains_posterior": not last.confined,
+        }
 
     def _explore(self, stand_in: StandIn, draws: int = 300) -> Fit:
         found = self._fitting.sample(stand_in, "Locating the posterior", draws=draws, warmup=100)

@@ -17,7 +17,6 @@ from .fields import SLOW
 from .fitting import Fit, Fitting
 from .observations import Observations
 from .onsets import onset_modes
-from .refinement import Refinement
 
 FORMAT_VERSION = 1
 UNFAITHFUL = 2.0  # the surrogate's error at the draws, over its held-out error
@@ -29,7 +28,7 @@ POOR_COVERAGE = 0.75  # of held-out 90% bands
 def summarise(
     fitting: Fitting,
     fit: Fit,
-    refinement: Refinement | None,
+    surrogate: dict[str, Any] | None,
     ensemble: Ensemble,
     samples: dict[str, Floats],
     onsets: Floats,
@@ -41,14 +40,13 @@ def summarise(
     for name in model.names:
         parameters[name] |= checks.movement(model, name, samples[name])
     maps = [_map(ensemble, k, observations) for k, observations in enumerate(fitting.maps)]
-    surrogate = _surrogate(fit, refinement, ensemble) if refinement else None
     findings = {
         "held_out": checks.held_out(ensemble, fitting.threads),
         "unconstrained": [n for n in model.names if not parameters[n]["constrained"]],
         "at_bound": [n for n in model.names if parameters[n]["presses_on"]],
         "explained": all(own["focal"]["explained"] for own in maps),
     }
-    problems = _problems(parameters, surrogate, ensemble)
+    problems = _chain_problems(parameters) + surrogate_problems(surrogate, ensemble)
     each_modes = [onset_modes(onsets[:, :, k].reshape(-1, 3)) for k in range(len(model.sites))]
     return {
         "format_version": FORMAT_VERSION,
@@ -106,7 +104,7 @@ def _map(ensemble: Ensemble, number: int, observations: Observations) -> dict[st
         "noise_ms": rms(beat.sd, trust),
         # The median, since setting outliers aside would hide an understated noise.
         "error_over_noise": float(np.median(np.abs(residual) / beat.sd) / 0.6745),
-        "mesh_error_ms": _shape_error(changes) if len(changes) else None,
+        "mesh_error_ms": checks.shape_error(changes) if len(changes) else None,
         "focal": checks.focal_verdict(ensemble, number),
         "median_projection_mm": float(np.median(observations.distance)),
         "largest_projection_mm": float(observations.distance.max()),
@@ -120,35 +118,20 @@ def _map(ensemble: Ensemble, number: int, observations: Observations) -> dict[st
     }
 
 
-def _surrogate(fit: Fit, refinement: Refinement, ensemble: Ensemble) -> dict[str, Any]:
-    last = fit.stand_in
-    solved = np.hstack([beat.solved for beat in ensemble.beats])
-    return {
-        "prior_rms_error_ms": rms(refinement.first.errors),
-        "held_out_rms_error_ms": rms(last.errors),
-        "posterior_rms_error_ms": _shape_error(solved - last.times(last.inward(ensemble.xi), 1)),
-        "rounds": refinement.rounds,
-        "refinement_solves": refinement.solves,
-        "contains_posterior": not fit.confined,
-    }
-
-
-def _shape_error(errors: Floats) -> float:
-    """Without each row's mean, which the time zero absorbs."""
-    return rms(errors - errors.mean(axis=1, keepdims=True))
-
-
-def _problems(
-    parameters: dict[str, Any], surrogate: dict[str, Any] | None, ensemble: Ensemble
-) -> list[str]:
-    problems = [
+def _chain_problems(parameters: dict[str, Any]) -> list[str]:
+    return [
         f"{name} has R-hat {p['rhat']:.3f} and ESS {p['ess']:.0f}, against limits of {WORST_RHAT} "
         f"and {LEAST_ESS}; allow more draws"
         for name, p in parameters.items()
         if not has_converged(p["rhat"], p["ess"])
     ]
+
+
+def surrogate_problems(surrogate: dict[str, Any] | None, ensemble: Ensemble) -> list[str]:
+    """From `Refinement.fidelity`."""
     if surrogate is None:
-        return problems
+        return []
+    problems = []
     if not surrogate["contains_posterior"]:
         problems.append(
             "the posterior kept moving out of the region where the surrogate was refined; "
