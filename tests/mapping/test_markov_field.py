@@ -177,3 +177,12 @@ def test_bad_protocols_are_refused(protocol, change, message):
     given = dict(zip(("mesh", "positions", "lat", "s2"), protocol, strict=False))
     with pytest.raises(cb.InputError, match=message):
         cb.interpolate_s1s2(**given | change)
+
+
+def test_sizes_past_the_limits_are_refused():
+    turn = np.linspace(0, 6, 4200)
+    points = np.vstack([[0, 0], 20 * np.column_stack([np.cos(turn), np.sin(turn)])])
+    fan = cb.Mesh(points, np.arange(1, 4200)[:, None] * [0, 1, 1] + [0, 0, 1])
+    for mesh, message in ((fan, "neighbours; remesh"), (block((390, 390)), "at most 150,000")):
+        with pytest.raises(cb.InputError, match=message):
+            cb.interpolate(mesh, mesh.points[:300], mesh.points[:300, 1], method="spde")

@@ -13,11 +13,13 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse import csr_array, diags_array
 
 from .._checks import Floats, Ints
-from ..errors import ConvergenceError
+from ..errors import ConvergenceError, InputError
 from .eigenbasis import COLLAR
 from .laplacian import laplacian, padded
 from .shell import Shell
 from .sparse_factor import Factor, Pattern
+
+MOST_PAIRS = 2**24  # of neighbours of one node, summed over nodes: about the precision's entries
 
 
 class MaternField:
@@ -117,6 +119,9 @@ class Precisions:
     def __init__(self, field: MaternField, variance: Floats) -> None:
         self.field, self.variance = field, variance
         stiffness, rows = field.stiffness, field.rows
+        neighbours = np.diff(stiffness.indptr).astype(float)
+        if neighbours @ neighbours > MOST_PAIRS:
+            raise InputError(f"a node has {neighbours.max():,.0f} neighbours; remesh the surface")
         self.pattern = Pattern(
             diags_array(field.mass, format="csr"),
             stiffness,
