@@ -34,7 +34,7 @@ def errors(truth, field, nodes=slice(None)):
 
 
 def trials(truth, count, seeds, method, basis, held_out=False):
-    """Mean `errors` over random sets of points with 1 ms of noise, and the methods chosen."""
+    """`errors` for each of some random sets of points with 1 ms of noise, and the methods used."""
     rows, chosen = [], Counter()
     for seed in range(seeds):
         nodes, lat = truth.measure(count, seed)
@@ -42,14 +42,14 @@ def trials(truth, count, seeds, method, basis, held_out=False):
         field = cb.interpolate(truth.mesh, points, lat, 1.0, method=method, basis=basis)
         rows.append(errors(truth, field, others(truth, nodes) if held_out else slice(None)))
         chosen[field.method] += 1
-    return np.mean(rows, axis=0), chosen
+    return np.array(rows), chosen
 
 
 def others(truth, nodes):
     return np.setdiff1d(np.flatnonzero(np.isfinite(truth.lat)), nodes)
 
 
-def spline_error(truth, count, seeds):
+def spline_errors(truth, count, seeds):
     """A thin-plate spline's, with the smoothing that suits each trial's held-out truth best."""
     best = []
     for seed in range(seeds):
@@ -57,7 +57,7 @@ def spline_error(truth, count, seeds):
         points, rest = truth.mesh.points, others(truth, nodes)
         splines = (RBFInterpolator(points[nodes], lat, smoothing=s) for s in SMOOTHINGS)
         best.append(min(np.mean((f(points[rest]) - truth.lat[rest]) ** 2) for f in splines))
-    return np.mean(np.sqrt(best))
+    return np.sqrt(best)
 
 
 def table(*header):
@@ -76,7 +76,8 @@ def against_truth(truth, plan):
     basis = cb.Eigenbasis(truth.mesh)
     table("Points", "Method", "Time: RMS (ms)", "Covered", "Speed: median error", "Covered", "Used")
     for count, method, seeds in plan:
-        (rms, *shares), chosen = trials(truth, count, seeds, method, basis)
+        found, chosen = trials(truth, count, seeds, method, basis)
+        rms, *shares = found.mean(axis=0)
         row(count, method, f"{rms:.2f}", *(f"{share:.1%}" for share in shares), named(chosen))
 
 
@@ -107,16 +108,20 @@ def block():
     against_truth(truth, [(n, method, 5) for n in (250, 1000) for method in ("auto", "gp")])
 
 
-def public(seeds=10):
+def public(seeds=30):
+    """The difference from the spline is paired by trial, and comes with its standard error."""
     if not SHARED.is_dir():
+        print("\nThe public maps are not in ../shared/data")
         return
-    table("Map", "Method", "Held-out RMS (ms)", "Covered", "Used")
+    table("Map", "Method", "Held-out RMS (ms)", "Less the spline's", "Covered", "Used")
     for name, truth in public_maps().items():
-        basis = cb.Eigenbasis(truth.mesh)
-        row(name, "thin-plate spline", f"{spline_error(truth, 250, seeds):.2f}", "", "")
-        for method in ("auto", "eikonal", "gp", "spde"):
-            (rms, covered, *_), chosen = trials(truth, 250, seeds, method, basis, held_out=True)
-            row(name, method, f"{rms:.2f}", f"{covered:.1%}", named(chosen))
+        basis, spline = cb.Eigenbasis(truth.mesh), spline_errors(truth, 250, seeds)
+        row(name, "thin-plate spline", f"{spline.mean():.2f}", "", "", "")
+        for method in ("auto", "gp"):
+            found, chosen = trials(truth, 250, seeds, method, basis, held_out=True)
+            (rms, covered), gap = found[:, :2].mean(axis=0), found[:, 0] - spline
+            less = f"{gap.mean():+.2f} ± {gap.std(ddof=1) / seeds**0.5:.2f}"
+            row(name, method, f"{rms:.2f}", less, f"{covered:.1%}", named(chosen))
 
 
 def s1s2(seeds=10):
@@ -138,7 +143,7 @@ def s1s2(seeds=10):
 def large():
     """Run it alone for the memory to be its own."""
     truth, start = paced_atrium(100_000, 0), time.process_time()
-    (rms, covered, *_), chosen = trials(truth, 20_000, 1, "auto", None)
+    [(rms, covered, *_)], chosen = trials(truth, 20_000, 1, "auto", None)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     table("Nodes", "Points", "RMS (ms)", "Covered", "Used", "CPU (s)", "Peak memory (GB)")
     took = time.process_time() - start

@@ -151,3 +151,10 @@ def test_models_are_mixed_only_where_that_helps():
     sd = np.tile([0.5, 2.0], 200)  # each is poor at half of the points
     halves = HeldOut(sd * one, np.ones(400)), HeldOut(sd[::-1] * other, np.ones(400))
     assert share_of_second(*halves) == pytest.approx(0.5, abs=0.1)
+
+
+def test_one_wild_point_does_not_choose_the_model():
+    one, other = np.random.default_rng(0).standard_normal((2, 400))
+    wild = 200 * np.eye(400)[0]  # least squares would give the second no weight at all
+    share = share_of_second(HeldOut(one, np.ones(400)), HeldOut(other + wild, 1 + wild))
+    assert 0.3 < share < 0.5

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from benches.atria import paced_atrium, public_maps
-from benches.validation.interpolation import spline_error, trials
+from benches.validation.interpolation import spline_errors, trials
 
 import cardiobayes as cb
 from cardiobayes.anatomy.fem import shape_gradients
@@ -26,6 +26,7 @@ def test_the_default_beats_the_plain_process_and_covers_the_truth():
     basis = cb.Eigenbasis(truth.mesh, 160)
     (ours, chosen), (plain, _) = (trials(truth, 250, 6, m, basis) for m in ("auto", "gp"))
     assert chosen == {"eikonal": 6}
+    ours, plain = ours.mean(axis=0), plain.mean(axis=0)
     assert ours[0] < 0.65 * plain[0] < 0.7
     assert ours[2] < 0.5 * plain[2] < 0.035
     assert all(0.9 < share < 0.99 for share in (ours[1], ours[3], plain[1], plain[3]))
@@ -35,9 +36,10 @@ def test_the_default_beats_the_plain_process_and_covers_the_truth():
 @pytest.mark.parametrize("name", ["FiberNet", "FiberNet with scar", "OpenEP"])
 def test_public_maps_are_on_a_par_with_the_best_spline(shared, name):
     truth = public_maps()[name]
-    (error, covered, *_), _ = trials(truth, 250, 2, "auto", cb.Eigenbasis(truth.mesh), True)
+    found, _ = trials(truth, 250, 2, "auto", cb.Eigenbasis(truth.mesh), True)
+    error, covered = found[:, :2].mean(axis=0)
     # Two trials leave a few per cent of chance in the ratio.
-    assert error < 1.05 * spline_error(truth, 250, 2)
+    assert error < 1.05 * spline_errors(truth, 250, 2).mean()
     assert 0.88 < covered < 0.99
 
 

@@ -10,24 +10,38 @@ from .sites import HeldOut
 
 SHARES = np.linspace(0, 1, 21)
 WORTHWHILE = 4.0  # the total log density that a mixture must gain
+AGREED = 1 / 3  # the furthest that the errors' weight may then be from the choice
+EVEN_VARIANCE = 1 / 12  # of a weight that is uniform on [0, 1]
 SCORES = np.arange(-4.0, 5.0)  # at which each part's law of speed is tabulated
 
 
 def share_of_second(first: HeldOut, second: HeldOut) -> float:
-    """0 or 1, for the fit that gives points left out the higher density, unless a mixture does
-    clearly better than either.
+    """0 or 1, for the fit that gives points left out the higher density, if no mixture does
+    clearly better and their errors agree with that choice. Otherwise the errors' own weight.
 
-    A mixture's weight then minimises the squared error of those points. Density would forgive a
-    fit its large errors wherever it admits to them, and the mean map would inherit those.
+    Density alone would forgive a fit its large errors wherever it admits to them, and the mean map
+    would inherit those.
     """
     one, other = first.log_densities, second.log_densities
     top = np.maximum(one, other)
     mixed = np.outer(1 - SHARES, np.exp(one - top)) + np.outer(SHARES, np.exp(other - top))
     scores = np.log(mixed + 1e-300).sum(axis=1)
-    if scores.max() < scores[[0, -1]].max() + WORTHWHILE:
-        return float(scores[-1] > scores[0])
-    errors = first.residual + np.outer(SHARES, second.residual - first.residual)
-    return round(float(SHARES[(errors**2).sum(axis=1).argmin()]), 2)
+    winner, share = float(scores[-1] > scores[0]), _by_errors(first.residual, second.residual)
+    if scores.max() < scores[[0, -1]].max() + WORTHWHILE and abs(share - winner) < AGREED:
+        return winner
+    return round(share, 2)
+
+
+def _by_errors(first: Floats, second: Floats) -> float:
+    """The least-squares weight, shrunk towards a half by its jackknife variance.
+
+    Beside a line of block two or three points decide that weight, and an even mixture is safer.
+    """
+    step = first - second
+    along, square = first * step, step * step
+    each = (along.sum() - along) / np.maximum(square.sum() - square, 1e-12)
+    trust = EVEN_VARIANCE / (EVEN_VARIANCE + (len(step) - 1) * each.var())
+    return float(np.clip(0.5 + trust * (each.mean() - 0.5), 0, 1))
 
 
 class Blend(SmoothFitted):
