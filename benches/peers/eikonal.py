@@ -1,7 +1,5 @@
 """The eikonal solver beside fim-python, scikit-fmm and eikonalfm, and its extras beside itself."""
 
-import contextlib
-import io
 from functools import partial
 from itertools import product
 
@@ -14,6 +12,7 @@ from cardiobayes.anatomy.projection import Projector
 from cardiobayes.anatomy.surface import boundary
 
 from .. import problems
+from ._fim import fim_solve
 from .table import Row, duration, timed
 
 ONCE = 1e-9  # a budget that allows one call
@@ -44,23 +43,12 @@ def _beside_fim(job, target, named_problems):
 
     All its CPU settings are tried on the first problem, and both precisions on every one.
     """
-    with contextlib.redirect_stdout(io.StringIO()):  # it remarks that there is no GPU
-        from fimpy.solver import create_fim_solver
-
     lists = [True, False]
     for name, (mesh, tensors, speed) in named_problems:
         ours, times = timed(partial(cb.Eikonal(mesh, tensors).solve, speed, [0]), 0.5)
         runs = {}
         for precision, listed in product((np.float32, np.float64), lists):
-            peer = create_fim_solver(
-                mesh.points,
-                mesh.cells,
-                tensors * speed[:, None, None] ** 2,
-                precision=precision,
-                device="cpu",
-                use_active_list=listed,
-            )
-            runs[precision, listed] = timed(partial(peer.comp_fim, np.array([0]), np.zeros(1)), 0.5)
+            runs[precision, listed] = timed(fim_solve(mesh, tensors, speed, precision, listed), 0.5)
         precision, listed = min(runs, key=lambda setting: runs[setting][0])
         theirs, lists = runs[precision, listed][0], [listed]
         double, single = (

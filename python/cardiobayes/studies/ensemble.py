@@ -44,11 +44,6 @@ class Beat:
     def mesh_error(self) -> MeshError:
         return MeshError(self.mesh_changes)
 
-    def mesh_offsets(self, members: Ints | slice = slice(None)) -> Floats:
-        """(members, nodes)"""
-        error = self.mesh_error
-        return error.mean + self.mesh_weights[members] @ error.rows
-
 
 @dataclass(frozen=True)
 class Ensemble:

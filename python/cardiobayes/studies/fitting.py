@@ -12,7 +12,7 @@ from ..inference.sampling import Posterior, run_chains
 from ..inference.simulator import Simulator
 from ..inference.surrogate import Surrogate
 from .model import ActivationModel
-from .model_error import AMPLITUDE, FINE_SOLVES, MeshError, SmoothField, mesh_errors
+from .model_error import AMPLITUDE, FINE_SOLVES, MeshError, SmoothField, measure_mesh_error
 from .noise import Noise
 from .observations import Observations, observe
 from .onsets import numbered
@@ -156,8 +156,8 @@ class Fitting:
 
     def measure_mesh_error(self, fit: Fit) -> None:
         xi, progress = fit.xi, stage(self.progress, "Measuring the mesh's error")
-        chosen = xi[evenly(len(xi), FINE_SOLVES)]
-        self.mesh_errors = mesh_errors(self.model, chosen, self.threads, progress)
+        chosen, beats = xi[evenly(len(xi), FINE_SOLVES)], range(len(self.maps))
+        self.mesh_errors = measure_mesh_error(self.model, chosen, beats, self.threads, progress)
 
     def named_draws(self, fit: Fit) -> dict[str, Floats]:
         """(chains, draws) of each unknown, in its own unit."""

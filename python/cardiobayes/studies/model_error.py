@@ -1,13 +1,15 @@
 """What the model leaves out: a smooth random field of time over the heart, and its mesh's error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .. import _checks
 from .._checks import Floats, Ints
 from ..anatomy.grid import Grid
+from ..forward.sources import Onset
 from ..inference.hierarchical import Size
+from .medium import Medium
 from .model import ActivationModel
 
 RANK = 160
@@ -84,20 +86,22 @@ class MeshError:
         return cls(np.empty((0, len(model.heart.points))))
 
 
-def mesh_errors(
+def measure_mesh_error(
     model: ActivationModel,
     xi: Floats,
+    beats: Sequence[int | Sequence[Onset]],
     threads: int | None,
-    progress: Callable[[int, int], None] | None,
+    progress: Callable[[int, int], None] | None = None,
+    medium: Medium | None = None,
 ) -> list[MeshError]:
-    """For each map. It is not measured where the finer mesh would be too large."""
-    domain, beats = model.medium.domain, range(len(model.case.maps))
+    """For each of those beats. It is not measured where the finer mesh would be too large."""
+    domain, medium = model.medium.domain, medium or model.medium
     axes = domain.mask.ndim if isinstance(domain, Grid) else domain.cells.shape[1] - 1
-    if not model.case.errors.mesh or 2**axes * len(model.medium.zones) > MOST_FINE_CELLS:
+    if not model.case.errors.mesh or 2**axes * len(medium.zones) > MOST_FINE_CELLS:
         return [MeshError.none(model) for _ in beats]
-    fine, nodes, found = model.medium.refined(), np.arange(len(model.heart.points)), []
+    fine, nodes, found = medium.refined(), np.arange(len(model.heart.points)), []
     for beat in beats:
-        coarse = model.times(xi, nodes, threads, beat=beat)
+        coarse = model.times(xi, nodes, threads, beat=beat, medium=medium)
         with np.errstate(invalid="ignore"):
             changes = model.times(xi, nodes, threads, progress, beat=beat, medium=fine) - coarse
         found.append(MeshError(np.where(np.isfinite(changes), changes, 0)))

@@ -19,7 +19,8 @@ UNKNOWN_DELAY = (-40.0, 40.0)  # ms
 MODE_GAP = 3.0  # mm; draws with no others between them over this far are in two modes
 LEAST_MODE = 0.01  # of the draws
 VALLEY = 3.0  # peaks of density this many times above the pass between them are two modes
-NEIGHBOURS = 40  # that measure the density, to about 16%
+CHANCE = 10  # further draws, which keeps noise in a sparse tail from making a peak
+NEIGHBOURS = 50  # of a typical draw, within the radius over which density is counted
 
 
 @dataclass(frozen=True)
@@ -82,15 +83,16 @@ def mode_labels(positions: Floats) -> Ints:
     crowding, wider = np.sort(gaps, axis=1)[:, np.minimum([5, NEIGHBOURS], len(gaps) - 1)].T
     reach = max(MODE_GAP, 2 * np.median(crowding))
     core = np.flatnonzero(crowding < reach)
-    core = core[np.argsort(wider[core], kind="stable")]
-    labels = _peaks(gaps[np.ix_(core, core)] < reach, 1 / (wider[core] ** 2 + 1e-12))
+    density = np.sum(gaps <= np.median(wider), axis=1)
+    core = core[np.argsort(-density[core], kind="stable")]
+    labels = _peaks(gaps[np.ix_(core, core)] < reach, density[core])
     sizes = np.bincount(labels)
     solid = sizes[labels] >= min(LEAST_MODE * len(thinned), sizes.max())
     labels = labels[solid][KDTree(thinned[core[solid]]).query(positions)[1]]
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
-def _peaks(adjacent: Bools, density: Floats) -> Ints:
+def _peaks(adjacent: Bools, density: Ints) -> Ints:
     """Each point's peak, for points in falling order of density.
 
     A point joins its densest neighbour. Where it touches several peaks it is their pass, and those
@@ -102,7 +104,7 @@ def _peaks(adjacent: Bools, density: Floats) -> Ints:
         if len(touched):
             peak[point] = touched[0]
             met = np.unique(touched)
-            for lower in met[1:][density[met[1:]] < VALLEY * density[point]]:
+            for lower in met[1:][density[met[1:]] < VALLEY * density[point] + CHANCE]:
                 peak[peak == lower] = met[0]
     return peak
 

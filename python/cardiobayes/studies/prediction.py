@@ -18,6 +18,8 @@ from ..io.columns import write_columns
 from ..report.content import Section, Shape
 from .block import Block, blocked_cells
 from .case import Case
+from .fitting import evenly
+from .model_error import MeshError, measure_mesh_error
 from .noise import MS_PER_MM, band_in_sd
 from .places import Places, Points
 from .progress import Progress, stage
@@ -149,13 +151,19 @@ def predict(
         raise InputError(f"that is over {MOST_VALUES // len(xi):,} points; ask for fewer at a time")
     medium = None if block is None else model.medium.blocked(blocked_cells(model, block))
     sources, nodes = number if onset is None else _onsets(onset), np.unique(places.nodes)
-    mesh_changes = places.read(beat.mesh_changes)
+    # Another beat has another mesh error, of which the map has shown how much to believe.
+    mesh = beat.mesh_error
+    if (onset is not None or block is not None) and len(mesh.changes):
+        chosen = xi[evenly(len(xi), len(mesh.changes))]
+        with naming("onset"):
+            mesh = measure_mesh_error(model, chosen, [sources], threads, medium=medium)[0]
+    mesh = MeshError(places.read(mesh.changes))
+    mesh_weights = beat.mesh_weights[:, : len(mesh.rows)]
+    mean_error = mesh.mean + mesh_weights.mean(axis=0) @ mesh.rows
+    if onset is None:
+        mean_error += ensemble.field(beat.field_weights.mean(axis=0)[None], places.position)[0]
 
     draws, held = np.empty((2, len(xi), len(places.position)))
-    mean_error = places.read(
-        beat.mesh_error.mean + beat.mesh_weights.mean(axis=0) @ beat.mesh_error.rows
-    )
-    mean_error += ensemble.field(beat.field_weights.mean(axis=0, keepdims=True), places.position)[0]
     report = stage(progress, "Predicting")
     for rows in ensemble.batches(len(nodes)):
         with naming("onset"):
@@ -169,18 +177,15 @@ def predict(
                 rng.standard_normal(beat.field_weights[rows].shape) * beat.amplitude[rows, None]
             )
             error = ensemble.field(unknown, places.position)
-            if len(mesh_changes):
-                error += np.sqrt(np.mean(mesh_changes**2)) * rng.standard_normal(error.shape)
-        held[rows] = times
         if onset is None:
             if block is not None:
                 with np.errstate(invalid="ignore"):
                     before = places.read(model.times(xi[rows], nodes, threads, beat=number), nodes)
                     error *= ~(np.abs(times - before) < UNCHANGED)
             error += ensemble.field(beat.field_weights[rows], places.position)
-            error += places.read(beat.mesh_offsets(rows)) + beat.time_zero[rows, None]
-            held[rows] += mean_error + beat.time_zero[rows, None]
-        draws[rows] = times + error
+            times += beat.time_zero[rows, None]
+        held[rows] = times + mean_error
+        draws[rows] = times + error + mesh.mean + mesh_weights[rows] @ mesh.rows
         if report:
             report(int(rows[-1]) + 1, len(xi))
     if np.isinf(draws).all() and points is None:
