@@ -6,6 +6,7 @@ import pytest
 
 import cardiobayes as cb
 from cardiobayes.cli import main
+from cardiobayes.mapping.simulated_electrograms import simulated_beats
 from chromium_driver import chromium
 from surface_samples import rms, small_atrium
 
@@ -33,6 +34,23 @@ def test_files_become_a_folder(run, tmp_path, capsys):
     assert not any(word in f.read_bytes() for f in files for word in (b"Doe.", b'"Doe"'))
     assert run("-o", "out") == 2
     assert "overwrite" in capsys.readouterr().err
+
+
+def test_signals_become_a_map_of_the_surface(run):
+    truth = small_atrium()[0]
+    signals = simulated_beats(truth.lat[::8] + 50, duration=260, clip=0.7).signals
+    np.savez("beats.npz", signals=signals, positions=truth.mesh.points[::8], rate=1000)
+    assert main(["annotate", "beats.npz", "-o", "marks", "--no-report"]) == 0
+    assert main(["interpolate", "Doe.vtu", "marks", "-o", "out", "--no-report"]) == 0
+    assert rms(cb.read_mesh("out/fields.vtu").point_data["lat_mean"] - 50 - truth.lat) < 1
+
+
+def test_the_remedy_for_a_map_in_cm_is_the_maps_option(run, capsys):
+    in_mm = cb.read_map("Doe.csv")
+    cb.write_map("Doe.csv", cb.LatMap(in_mm.positions / 10, in_mm.lat))
+    assert run("-o", "out") == 2
+    assert "--map-unit='cm'" in capsys.readouterr().err
+    assert run("-o", "out", "--map-unit=cm", "--modes", "64", "--no-report") == 0
 
 
 def test_a_basis_is_kept_for_its_mesh_alone(run, capsys, monkeypatch):

@@ -32,7 +32,7 @@ def test_the_default_beats_the_plain_process_and_covers_the_truth():
     assert all(0.9 < share < 0.99 for share in (ours[1], ours[3], plain[1], plain[3]))
 
 
-@pytest.mark.filterwarnings("ignore:the points scatter")
+@pytest.mark.filterwarnings("ignore:the points scatter", "ignore:the earliest tissue")
 @pytest.mark.parametrize("name", ["FiberNet", "FiberNet with scar", "OpenEP"])
 def test_public_maps_are_on_a_par_with_the_best_spline(shared, name):
     truth = public_maps()[name]
@@ -209,6 +209,28 @@ def test_missing_and_distant_points_are_dropped_and_counted():
     assert same.summary["dropped"] == {"no time": 7}
 
 
+def test_times_out_of_order_are_noticed():
+    truth, basis = small_atrium()
+    nodes, lat = truth.measure(200, 0)
+    with pytest.warns(RuntimeWarning, match="little better than by their mean"):
+        cb.interpolate(truth.mesh, truth.mesh.points[nodes], np.sort(lat), basis=basis)
+
+
+def test_re_entry_is_noticed_and_a_cut_mends_it():
+    sheet = block((41, 41))
+    x, y, _ = (sheet.cell_means(sheet.points) - 20).T
+    ring = (np.hypot(x, y) > 10) & (np.hypot(x, y) < 20)
+    points = sheet.points[np.unique(sheet.cells[ring])][::3]
+    points = points[(points[:, 0] > 20) | (np.abs(points[:, 1] - 20) > 1)]
+    lat = 25 * np.arctan2(points[:, 1] - 20, points[:, 0] - 20)
+    with pytest.warns(RuntimeWarning, match="as in re-entry"):
+        cb.interpolate(cb.Mesh(sheet.points, sheet.cells[ring]), points, lat)
+    cut = ring & ((x > 0) | (np.abs(y) > 1))
+    field = cb.interpolate(cb.Mesh(sheet.points, sheet.cells[cut]), points, lat)
+    assert field.summary["warnings"] == []
+    assert np.nanmedian(field.speeds[1] * 25 / np.hypot(x, y)[cut]) == pytest.approx(1, abs=0.05)
+
+
 def test_seconds_are_noticed():
     truth, basis = small_atrium()
     with pytest.warns(RuntimeWarning, match="check their units"):
@@ -226,7 +248,7 @@ def test_threads_change_nothing():
     [
         (lambda p, t: {"lat": None}, "lat is missing"),
         (lambda p, t: {"lat": t[1:]}, "one per position"),
-        (lambda p, t: {"lat": t * np.nan}, "at least 5"),
+        (lambda p, t: {"lat": t * np.nan}, r"\(no time\); give at least 5"),
         (lambda p, t: {"lat": t * 1000}, "no single beat"),
         (lambda p, t: {"positions": p.T}, "positions has shape"),
         (lambda p, t: {"positions": p * 10}, "unit and frame"),

@@ -1,5 +1,6 @@
 """The command that interpolates an activation map over a surface."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import Annotated, Literal
@@ -44,7 +45,8 @@ def interpolate(
     mesh
         The surface.
     map
-        The measured times: a table, or a mapping system's export. By default the mesh's own.
+        The measured times: a table, a mapping system's export, or the folder that annotate wrote.
+        By default the mesh's own.
     output
         The folder for the result.
     sd
@@ -90,14 +92,20 @@ def interpolate(
         raise InputError("method spde has no eigenbasis; leave out --basis and --modes")
     sources = [_position(text) for text in source] if source else None
     surface = cb.read_mesh(mesh, unit)
-    lat_map = cb.read_map(
-        map or mesh,
-        name=name,
-        unit=map_unit or (None if map else unit),
-        time_unit=time_unit,
-        decimal=decimal,
-        negative_times=negative_times,
-    )
+    if map and all((map / file).is_file() for file in ("annotations.csv", "map.csv")):
+        map /= "map.csv"
+    try:
+        lat_map = cb.read_map(
+            map or mesh,
+            name=name,
+            unit=map_unit or (None if map else unit),
+            time_unit=time_unit,
+            decimal=decimal,
+            negative_times=negative_times,
+        )
+    except InputError as error:
+        # The reader's remedy names its own keyword, but here --unit is the mesh's.
+        raise InputError(re.sub(r"\bunit=", "--map-unit=", str(error))) from None
     claim_folder(output, overwrite, FILES)
     prepared = None
     if basis and basis.exists():

@@ -79,15 +79,8 @@ class Eigenbasis:
         if Path(path).exists() and not overwrite:
             raise InputError(f"{path} exists; choose another name, or ask to overwrite")
         arrays = {"values": self.values, "vectors": self.on_shell, "area": self.area}
-        try:
-            save_arrays(
-                path,
-                _KIND,
-                _VERSION,
-                arrays | {"collar": self.collar, "mesh": self.shell.fingerprint},
-            )
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+        arrays |= {"collar": self.collar, "mesh": self.shell.fingerprint}
+        save_arrays(path, _KIND, _VERSION, arrays)
 
     @classmethod
     def load(cls, path: PathLike, mesh: Mesh) -> "Eigenbasis":

@@ -1,12 +1,17 @@
-"""Where a smooth activation map suggests that waves start."""
+"""Where a smooth activation map suggests that waves start, or that they go round."""
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from .._checks import Floats, Ints
+from ..anatomy.surface import areas, edges
 from ..anatomy.topology import connected, side_ends
 from .shell import Shell
 
 MOST_TRIED = 24
+ENDS = 0.05  # the share of the nodes that count as earliest, and as latest
+BLOCKED, NEAR = 0.15, 0.2  # a speed in m/s, and a distance over the root of the area
 
 
 def foci(shell: Shell, times: Floats, depth: Floats) -> Ints:
@@ -25,3 +30,14 @@ def foci(shell: Shell, times: Floats, depth: Floats) -> Ints:
             if basin[node] not in basin[[found[0], *minima[:rank]]]:
                 found.append(node)
     return np.array(found)
+
+
+def early_meets_late(shell: Shell, times: Floats) -> bool:
+    """Whether the map's two ends lie side by side, too close for a wave to join them."""
+    early, late = np.quantile(times, [ENDS, 1 - ENDS])
+    points, (a, b) = shell.points, edges(shell.triangles)[0].T
+    lengths = csr_array((np.linalg.norm(points[a] - points[b], axis=1), (a, b)), [len(points)] * 2)
+    reach = min(BLOCKED * (late - early), NEAR * areas(points, shell.triangles).sum() ** 0.5)
+    starts = np.flatnonzero(times <= early)
+    distance = dijkstra(lengths, False, starts, limit=reach, min_only=True)
+    return bool((distance[times >= late] < reach).any())

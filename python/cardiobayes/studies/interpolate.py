@@ -17,6 +17,7 @@ from ..mapping.basis_gp import BasisGp
 from ..mapping.blend import Blend, share_of_second
 from ..mapping.eigenbasis import Eigenbasis
 from ..mapping.fitted import Fitted
+from ..mapping.foci import early_meets_late
 from ..mapping.lat_map import LatMap
 from ..mapping.markov_map import MarkovMap
 from ..mapping.outliers import OUTLYING, inliers, surprise
@@ -32,6 +33,7 @@ Method = Literal["auto", "eikonal", "gp", "spde"]
 MOST_ENTRIES = 2**27  # points times modes
 MOST_SPDE_NODES, MOST_SOURCES = 150_000, 32
 NOISIER = 2.0  # the scatter, over the stated noise, that deserves a warning
+PATTERNLESS = 0.8  # likewise the held-out error, over the sd of the times
 
 
 def interpolate(
@@ -213,6 +215,16 @@ def _doubts(fit: Fitted, wave: Fitted | None, sites: Sites) -> list[str]:
     if fit is wave and isinstance(wave, WaveGp) and not wave.settled:
         doubts.append(
             "the eikonal fit had not settled when it stopped; compare it with method 'gp'"
+        )
+    if fit.held_out.rms_error > PATTERNLESS * sites.lat.std() > 0:
+        doubts.append(
+            "the points are predicted little better than by their mean; check that each time is "
+            "paired with its position and counts from the same reference, or add points"
+        )
+    elif early_meets_late(fit.shell, fit.mean):
+        doubts.append(
+            "the earliest tissue lies beside the latest, as in re-entry or across a line of "
+            "block; the fit smooths over that step and spoils the speeds, so cut the mesh there"
         )
     if sites.sd is not None and fit.unresolved > max(NOISIER**2 * np.median(sites.variance()), 1):
         doubts.append(

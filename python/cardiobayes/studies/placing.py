@@ -92,10 +92,11 @@ def place(
             "check that map and mesh share their unit and frame, or raise max_distance"
         )
     dropped[f"over {max_distance:g} mm from the surface"], rows = np.sum(~near), rows[near]
+    counts = {reason: int(count) for reason, count in dropped.items() if count}
     if len(rows) < FEWEST_POINTS:
+        reasons = "".join(f", besides {n:,} dropped ({reason})" for reason, n in counts.items())
         raise InputError(
-            f"{len(rows)} of the {len(given.lat)} points have a time and a place on the surface; "
-            f"at least {FEWEST_POINTS} must"
+            f"the map has {len(rows)} usable points{reasons}; give at least {FEWEST_POINTS}"
         )
     sites = Sites(
         rows,
@@ -107,7 +108,6 @@ def place(
         shell.rows(landed.nodes[near], landed.weights[near]),
         float(position_sd),
     )
-    counts = {reason: int(count) for reason, count in dropped.items() if count}
     return Placed(sites, counts, _doubts(shell, sites))
 
 

@@ -233,7 +233,7 @@ def _map(lat_map: LatMap) -> Section:
     rows = some(len(lat_map), 1000)
     centred = lat_map.positions[rows] - lat_map.positions[rows].mean(axis=0)
     depth, up, across = (centred @ np.linalg.eigh(centred.T @ centred)[1]).T
-    colours, lat = TIME.split()[::2], lat_map.lat[rows]
+    colours, lat = [TIME.split()[k] for k in (0, 3, 6, 8)], lat_map.lat[rows]
     edges: Floats = np.linspace(lat.min(), lat.max(), len(colours) + 1)
     band = np.searchsorted(edges[1:-1], lat)
     charts = []
