@@ -22,15 +22,14 @@ def rows():
     if not problems.SHARED_CASE.exists():
         return
     runs = []
-    for options in (["--plain"], []):
+    for options, target in ((["--plain"], 10), ([], 15)):
         with TemporaryDirectory() as folder:
             seconds, megabytes = timed(partial(_personalise, folder, options), 20)
-            runs.append((seconds, f"{_accuracy(Path(folder))}; {megabytes:.0f} MB"))
+            accuracy = f"{_accuracy(Path(folder))}; {megabytes:.0f} MB"
+        runs.append((" ".join(options) or "defaults", seconds, accuracy, target))
     with threadpool_limits(1):
         solve, _ = timed(fim_solve(*problems.biventricular(), np.float32, True), 10)
-    for name, (seconds, accuracy), target in zip(
-        ("--plain", "defaults"), runs, (10, 15), strict=True
-    ):
+    for name, seconds, accuracy, target in runs:
         yield Row(
             "The whole job, two threads",
             f"two ventricles, {name}",
