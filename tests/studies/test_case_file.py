@@ -53,6 +53,23 @@ def test_each_way_to_a_surface_finds_the_same_faces(folder, source):
     assert {frozenset(face) for face in faces[0]} == {frozenset(face) for face in faces[1]}
 
 
+def test_keywords_match_in_any_letter_case():
+    from cardiobayes.studies.case_schema import validate
+
+    def document(spell):
+        return {
+            "mesh": {"file": "A.vtu", "fibres": spell("rule-based")},
+            "surfaces": {"a": spell("all"), "b": spell("endocardium"), "c": "B.vtx"},
+            "tissue": {"t": {"speed": 1}},
+            "fast_layer": {"surface": "b", "centres": spell("aha")},
+            "map": [{"onset": {"surface": "a"}, "registration": spell("icp")}],
+            "prior": {"uniform_in": spell("D")},
+        }
+
+    assert validate(document(str.swapcase)) == validate(document(str))
+    assert validate(document(str)).surfaces["c"] == "B.vtx"
+
+
 def test_surfaces_are_found_without_their_table(folder):
     case = edited(folder, SURFACES, "")
     assert labels_of(case.surfaces["endocardium"]) == {3}

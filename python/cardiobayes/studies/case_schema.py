@@ -3,10 +3,20 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from ..errors import InputError
 from .case import ANISOTROPY
+from .fibre_choice import RULE_BASED
+from .selections import VENTRICULAR_SURFACES
 
 FORMAT_VERSION = 1
 MOST_COMPLAINTS = 10
@@ -19,6 +29,11 @@ def _printable(text: str) -> str:
     if min(text) < " ":
         raise ValueError(f"is {text!r}; write it with / between folders")
     return text
+
+
+def _any_case(*keywords: str) -> BeforeValidator:
+    spelt = {keyword.lower(): keyword for keyword in keywords}
+    return BeforeValidator(lambda v: spelt.get(v.lower(), v) if isinstance(v, str) else v)
 
 
 Text = Annotated[str, AfterValidator(_printable)]
@@ -58,6 +73,9 @@ class Selection(Table):
     values: Annotated[list[float], Field(min_length=1)]
 
 
+Surface = Annotated[Selection | Text, _any_case("all", "auto", *VENTRICULAR_SURFACES)]
+
+
 class RuleBasedFibres(Table):
     endocardial_angle: Angle = 60
     epicardial_angle: Angle = -60
@@ -66,7 +84,7 @@ class RuleBasedFibres(Table):
 class MeshTable(Table):
     file: Text
     unit: str | None = None
-    fibres: Text | Position | RuleBasedFibres | None = None
+    fibres: Annotated[Text | Position | RuleBasedFibres | None, _any_case(RULE_BASED)] = None
     anisotropy: Annotated[float, Field(gt=1e-6, le=1)] | Range | PriorLaw = ANISOTROPY
 
 
@@ -78,7 +96,7 @@ class TissueTable(Table):
 class LayerTable(Table):
     surface: Text
     speed: Quantity = [0.8, 3.5]
-    centres: int | Literal["aha"] | list[Position] = 17
+    centres: Annotated[int | Literal["aha"] | list[Position], _any_case("aha")] = 17
     septum: Position | None = None
     width: Positive | None = None
     exclude: list[str] = []
@@ -127,7 +145,7 @@ class MapTable(Table):
     onset: OnsetTable | Annotated[list[OnsetTable], Field(min_length=1)]
     noise_sd: Positive | None = None
     surface: Text | None = None
-    registration: Literal["icp"] | RegistrationTable | None = None
+    registration: Annotated[Literal["icp"] | RegistrationTable | None, _any_case("icp")] = None
     name: str | None = None
     unit: str | None = None
     time_unit: str | None = None
@@ -145,7 +163,7 @@ class DiffusionTable(Table):
 
 
 class PriorTable(Table):
-    uniform_in: Literal["speed", "D"] = "speed"
+    uniform_in: Annotated[Literal["speed", "D"], _any_case("speed", "D")] = "speed"
 
 
 class ErrorsTable(Table):
@@ -158,7 +176,7 @@ class ErrorsTable(Table):
 class CaseFile(Table):
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     mesh: MeshTable
-    surfaces: dict[str, Selection | Text] | None = None
+    surfaces: dict[str, Surface] | None = None
     tissue: Annotated[dict[str, TissueTable], Field(min_length=1)]
     fast_layer: LayerTable | None = None
     map: Annotated[list[MapTable], Field(min_length=1)]
