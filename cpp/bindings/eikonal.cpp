@@ -62,27 +62,32 @@ py::tuple linearise(const Solver& solver, const Doubles& speed, const Indices& n
   return py::make_tuple(times, outcome.residual, std::move(outcome.sensitivity));
 }
 
+Chosen chosen(const Sensitivity& sensitivity, const std::optional<Indices>& at) {
+  return at ? Chosen{at->data(), std::size_t(at->size())} : Chosen{nullptr, sensitivity.nodes};
+}
+
 Doubles forward(const Sensitivity& sensitivity, const std::optional<Doubles>& speed,
                 const std::optional<Doubles>& time, const std::optional<Doubles>& position,
-                py::ssize_t directions) {
+                py::ssize_t directions, const std::optional<Indices>& at) {
   const auto data = [](const std::optional<Doubles>& array) {
     return array ? array->data() : nullptr;
   };
-  Doubles times({py::ssize_t(sensitivity.nodes), directions});
+  const Chosen nodes = chosen(sensitivity, at);
+  Doubles times({py::ssize_t(nodes.count), directions});
   double* const out = times.mutable_data();
   {
     const py::gil_scoped_release released;
-    sensitivity.forward({data(speed), data(time), data(position)}, directions, out);
+    sensitivity.forward({data(speed), data(time), data(position)}, directions, nodes, out);
   }
   return times;
 }
 
-void adjoint(const Sensitivity& sensitivity, Doubles weights, Doubles speed, Doubles time,
-             Doubles position) {
+void adjoint(const Sensitivity& sensitivity, const std::optional<Indices>& at,
+             const Doubles& weights, Doubles speed, Doubles time, Doubles position) {
   const Inputs<double> gradient{speed.mutable_data(), time.mutable_data(), position.mutable_data()};
-  double* const scratch = weights.mutable_data();
+  const Chosen nodes = chosen(sensitivity, at);
   const py::gil_scoped_release released;
-  sensitivity.adjoint(scratch, gradient);
+  sensitivity.adjoint(nodes, weights.data(), gradient);
 }
 
 }  // namespace

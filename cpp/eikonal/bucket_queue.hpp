@@ -41,7 +41,7 @@ class BucketQueue {
   }
 
   // The earliest bucket's nodes, valid until the next call. Empty when none is left.
-  std::span<const std::int32_t> pop() {
+  std::span<std::int32_t> pop() {
     if (!popped_.room.empty()) spare_.push_back(std::move(popped_.room));
     const std::int64_t far = far_.empty() ? kNever : far_.top().first;
     std::int64_t next = current_;

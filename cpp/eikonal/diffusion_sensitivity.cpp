@@ -17,9 +17,12 @@ class ImplicitSensitivity final : public Sensitivity {
   std::vector<std::pair<std::size_t, SeedSlopes>> seeds;  // by row
   double accuracy = 0;                                    // relative to the largest entry
 
-  void forward(Inputs<const double> tangents, std::size_t k, double* times) const override {
-    std::fill_n(times, nodes * k, 0.0);
-    const auto out = [&](std::size_t row) { return times + node_of_row[row] * k; };
+  void forward(Inputs<const double> tangents, std::size_t k, Chosen at,
+               double* times) const override {
+    LargeVector<double> all(at.nodes ? nodes * k : 0);
+    if (!at.nodes) std::fill_n(times, nodes * k, 0.0);
+    double* const table = at.nodes ? all.data() : times;
+    const auto out = [&](std::size_t row) { return table + node_of_row[row] * k; };
     for (const auto& [row, seed] : seeds) seed.forward(tangents, k, out(row));
     for (std::size_t i = 0; tangents.speed && i < by_speed.size(); ++i) {
       const auto [row, zone, slope] = by_speed[i];
@@ -32,12 +35,17 @@ class ImplicitSensitivity final : public Sensitivity {
       const Eigen::VectorXd x = solve(corrector, b, false);
       for (std::size_t row = 0; row < node_of_row.size(); ++row) out(row)[j] = x[row];
     }
+    for (std::size_t i = 0; at.nodes && i < at.count; ++i) {
+      std::copy_n(table + at[i] * k, k, times + i * k);
+    }
   }
 
-  void adjoint(double* weights, Inputs<double> gradient) const override {
+  void adjoint(Chosen at, const double* weights, Inputs<double> gradient) const override {
+    std::vector<double> nodal(nodes);
+    for (std::size_t i = 0; i < at.count; ++i) nodal[at[i]] += weights[i];
     Corrector corrector;
     Eigen::VectorXd b = Eigen::VectorXd::Zero(system.rows());
-    for (std::size_t row = 0; row < node_of_row.size(); ++row) b[row] = weights[node_of_row[row]];
+    for (std::size_t row = 0; row < node_of_row.size(); ++row) b[row] = nodal[node_of_row[row]];
     const Eigen::VectorXd x = solve(corrector, b, true);
     for (const auto& [row, seed] : seeds) seed.adjoint(x[row], gradient);
     for (const auto [row, zone, slope] : by_speed) gradient.speed[zone] += slope * x[row];

@@ -116,6 +116,9 @@ class Domain {
   // order, and narrower ones leave too few nodes in a batch to fetch their data ahead.
   static constexpr double kNarrowBucket = 0.08;
   double bucket_crossings = kNarrowBucket;
+  // Where the domain is regular, the steps from a node's slot to the rows that `relax` reads: of
+  // its targets, whose slots are their cells' too, and of other corners. The march fetches those.
+  std::vector<std::int32_t> target_rows, corner_rows;
   std::vector<std::int32_t> slot_of_node;  // by the user's node number
   LargeVector<std::int32_t> node_of_slot;  // -1 for padding
   LargeVector<std::int32_t> zone_of_cell;  // the entry of the user's speeds; -1 for padding
@@ -126,7 +129,7 @@ class Domain {
   // The offers made by a group of nodes that have just been accepted.
   virtual void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
                      Offers& offers) const = 0;
-  virtual Routes routes(simd::Ints from, simd::Ints codes) const = 0;
+  virtual void trace(simd::Ints from, simd::Ints codes, Routes& routes) const = 0;
 
   // For the diffusion term, with the present anisotropy.
   virtual std::unique_ptr<Stencil> stencil() const = 0;

@@ -35,6 +35,12 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
   for (int axis = 0; axis < 3; ++axis) {
     if (shape[axis] > 1 || mask.size() == 1) edge_ = std::max(edge_, spacing[axis]);
   }
+  target_rows = {0, -stride_[1], stride_[1]};
+  for (const std::int32_t step : {-stride_[0], stride_[0]}) {
+    if (shape[0] == 1) break;
+    target_rows.push_back(step);
+    corner_rows.insert(corner_rows.end(), {step - stride_[1], step + stride_[1]});
+  }
   cell_runs = node_runs;
   most_offers = 6, group_size = simd::kLanes;
 }
@@ -70,12 +76,17 @@ void GridDomain::set_anisotropy(std::span<const double> tensors) {
 
 void GridDomain::relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
                        Offers& offers) const {
-  metrics_.empty() ? relax_group<false>(nodes, times, speed, offers)
-                   : relax_group<true>(nodes, times, speed, offers);
+  if (shape_[0] == 1) {
+    metrics_.empty() ? relax_group<false, true>(nodes, times, speed, offers)
+                     : relax_group<true, true>(nodes, times, speed, offers);
+  } else {
+    metrics_.empty() ? relax_group<false, false>(nodes, times, speed, offers)
+                     : relax_group<true, false>(nodes, times, speed, offers);
+  }
 }
 
-// Each lane is one of the accepted voxels.
-template <bool Anisotropic>
+// Each lane is one of the accepted voxels. A flat grid has no neighbours along axis 0.
+template <bool Anisotropic, bool Flat>
 void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* times,
                              const float* speed, Offers& offers) const {
   using namespace simd;
@@ -90,14 +101,17 @@ void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* 
   };
   // diagonal[axis][i][j] lies a step along that axis, and a step along the next.
   Relative diagonal[3][2][2];
+#pragma GCC unroll 12
   for (int k = 0; k < 12; ++k) {
     const int axis = k / 4, i = k / 2 % 2, j = k % 2;
     diagonal[axis][i][j] =
-        gather_relative(times, node + step(axis, i) + step((axis + 1) % 3, j), now);
+        Flat && axis != 1
+            ? Relative{all(kInfinity), Ints{} - 1}
+            : gather_relative(times, node + step(axis, i) + step((axis + 1) % 3, j), now);
   }
 
 #pragma GCC unroll 6
-  for (int direction = 0; direction < 6; ++direction) {
+  for (int direction = Flat ? 2 : 0; direction < 6; ++direction) {
     const int axis = direction / 2, forwards = direction % 2;
     const Ints target = node + step(axis, forwards);
     const Floats v = gather(speed, target), slowness = reciprocal(v);
@@ -110,14 +124,19 @@ void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* 
     Floats best = all(kInfinity);
     Ints route{};
     const auto try_octant = [&](int signs, const Relative& b, const Relative& c, Ints sides) {
-      const Floats value = earliest_arrival<true>(octant_gram(metric, axis, signs),
-                                                  if_accepted(b) * v, if_accepted(c) * v)
+      const Gram<Floats> g = octant_gram(metric, axis, signs);
+      const Floats u_b = if_accepted(b) * v, u_c = if_accepted(c) * v;
+      const Floats value = (!Flat       ? earliest_arrival<true>(g, u_b, u_c)
+                            : axis == 1 ? earliest_arrival<false>(g, u_b, u_c)
+                                        : earliest_arrival<false>(
+                                              Gram<Floats>{g.aa, g.cc, {}, g.ac, {}, {}}, u_c, u_b))
                                .value;
       route = value < best ? sides << 3 | accepted_bits(b, c) : route;
       best = min(value, best);
     };
     if constexpr (Anisotropic) {
       for (int sides = 0; sides < 4; ++sides) {
+        if (Flat && sides & (axis == 1 ? 2 : 1)) continue;
         try_octant(sides << 1 | !forwards, to_b[sides & 1], to_c[sides >> 1], Ints{} + sides);
       }
     } else {
@@ -135,7 +154,7 @@ void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* 
   }
 }
 
-Routes GridDomain::routes(simd::Ints from, simd::Ints codes) const {
+void GridDomain::trace(simd::Ints from, simd::Ints codes, Routes& routes) const {
   using namespace simd;
   Ints axis[3], step[3];
   Floats length[3];
@@ -155,9 +174,9 @@ Routes GridDomain::routes(simd::Ints from, simd::Ints codes) const {
     const Floats g = metrics_.empty() ? all(i == j) : gather(&metrics_[0].xx, 6 * target + entry);
     return g * length[i] * length[j];
   };
-  return {reversed<Floats>({product(0, 0), product(1, 1), product(2, 2), product(0, 1),
-                            product(0, 2), product(1, 2)}),
-          target + step[1], target + step[2], target};
+  routes = {reversed<Floats>({product(0, 0), product(1, 1), product(2, 2), product(0, 1),
+                              product(0, 2), product(1, 2)}),
+            target + step[1], target + step[2], target};
 }
 
 Vec3 GridDomain::position_of(std::int32_t slot) const {

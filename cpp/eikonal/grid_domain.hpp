@@ -22,7 +22,7 @@ class GridDomain final : public Domain {
   void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
              Offers& offers) const override;
 
-  Routes routes(simd::Ints from, simd::Ints codes) const override;
+  void trace(simd::Ints from, simd::Ints codes, Routes& routes) const override;
   std::unique_ptr<Stencil> stencil() const override;
   Landing land(Vec3 position) const override;
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
@@ -38,7 +38,7 @@ class GridDomain final : public Domain {
   Gram<simd::Floats> octant_gram(const std::array<simd::Floats, 6>& metric, int axis,
                                  int signs) const;
 
-  template <bool Anisotropic>
+  template <bool Anisotropic, bool Flat>
   void relax_group(std::span<const std::int32_t> nodes, const double* times, const float* speed,
                    Offers& offers) const;
   Vec3 position_of(std::int32_t slot) const;

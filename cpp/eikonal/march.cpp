@@ -10,52 +10,68 @@ constexpr float kMargin = 5e-7f, kDraftMargin = 0.02f;
 
 }  // namespace
 
-// Turns acceptances into steps, finding the weights of a vector of them at a time.
+// Turns acceptances into steps, finding the weights of a vector of them at a time. It leaves slots
+// in place of earlier steps and of zones.
 class March::Recorder {
  public:
-  Recorder(const March& march, Steps* steps) : march_(march), steps_(steps) {}
+  Recorder(March& march, Steps* steps) : march_(march), steps_(steps) { clear(); }
 
   void add(std::int32_t node) {
     const auto [from, code] = march_.origins_[node + 1];
     node_[waiting_] = node, from_[waiting_] = from, code_[waiting_] = code;
-    if (++waiting_ == simd::kLanes) flush();
+    if (++waiting_ == kRoom) flush();
   }
 
+  // One stage at a time, so that neither waits for the other's results.
   [[gnu::noinline]] void flush() {
     using namespace simd;
-    if (waiting_ == 0) return;
-    const Domain& domain = march_.domain_;
-    const Ints live = lane_numbers() < waiting_;
-    const Ints node = live ? load<Ints>(node_) : Ints{} + node_[0], source = load<Ints>(from_);
-    const Ints marched = live & (source >= 0);
-    const Ints from = marched ? source : node, code = marched ? load<Ints>(code_) : Ints{};
-    const Routes routes = domain.routes(from, code);
-    const Ints has_b = (code & 1) != 0, has_c = (code & 2) != 0;
-    const Ints b = has_b ? routes.b : from, c = has_c ? routes.c : from;
-    const Ints cell = marched ? routes.cell : Ints{};
-
-    const double* times = march_.times.data();
-    double origin[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) origin[lane] = std::abs(times[from[lane]]);
-    const Floats speed = gather(march_.speed.data(), cell), never = all(kInfinity);
-    const Arrival arrival = earliest_arrival<true>(
-        routes.gram, has_b ? gather_relative(times, b, origin).value * speed : never,
-        has_c ? gather_relative(times, c, origin).value * speed : never);
-    const auto user = [&](Ints slots) { return gather(domain.node_of_slot.data(), slots); };
-    steps_->blocks.push_back({user(node),
-                              {user(from), user(b), user(c)},
-                              marched ? gather(domain.zone_of_cell.data(), cell) : source,
-                              arrival.l,
-                              arrival.m,
-                              path_length(routes.gram, arrival) / (speed * speed)});
-    steps_->count += std::exchange(waiting_, 0);
+    const int blocks = (waiting_ + kLanes - 1) / kLanes;
+    Routes routes[kRoom / kLanes];
+    Ints from[kRoom / kLanes], code[kRoom / kLanes];
+    for (int k = 0; k < blocks; ++k) {
+      const Ints source = load<Ints>(from_ + k * kLanes);
+      from[k] = source < 0 ? Ints{} + node_[0] : source, code[k] = load<Ints>(code_ + k * kLanes);
+      march_.domain_.trace(from[k], code[k], routes[k]);
+    }
+    for (int k = 0; k < blocks; ++k) {
+      weigh(routes[k], from[k], code[k], load<Ints>(from_ + k * kLanes));
+    }
+    march_.accepted.insert(march_.accepted.end(), node_, node_ + waiting_);
+    steps_->count += waiting_;
+    clear();
   }
 
  private:
-  const March& march_;
+  static constexpr int kRoom = 64;
+
+  // Spare lanes pass for seeds.
+  void clear() { waiting_ = 0, std::ranges::fill(from_, -1), std::ranges::fill(code_, 0); }
+
+  void weigh(const Routes& routes, simd::Ints from, simd::Ints code, simd::Ints source) {
+    using namespace simd;
+    const Ints has_b = (code & 1) != 0, has_c = (code & 2) != 0;
+    const Ints b = has_b ? routes.b : from, c = has_c ? routes.c : from;
+    const double* times = march_.times.data();
+    double origin[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) origin[lane] = std::abs(times[from[lane]]);
+    const Floats speed = gather(march_.speed.data(), source < 0 ? Ints{} : routes.cell);
+    const auto delay = [&](Ints has, Ints corner) {
+      return has ? gather_relative(times, corner, origin).value * speed : all(kInfinity);
+    };
+    const Arrival arrival =
+        less(has_c, Ints{}) ? earliest_arrival<true>(routes.gram, delay(has_b, b), delay(has_c, c))
+                            : earliest_arrival<false>(routes.gram, delay(has_b, b), Floats{});
+    steps_->blocks.push_back({{from, b, c},
+                              source < 0 ? source : routes.cell,
+                              arrival.l,
+                              arrival.m,
+                              path_length(routes.gram, arrival) / (speed * speed)});
+  }
+
+  March& march_;
   Steps* steps_;
-  std::int32_t node_[simd::kLanes]{}, from_[simd::kLanes]{}, code_[simd::kLanes]{};
-  int waiting_ = 0;
+  std::int32_t node_[kRoom], from_[kRoom], code_[kRoom];
+  int waiting_;
 };
 
 March::March(const Domain& domain)
@@ -97,7 +113,55 @@ void March::run(std::span<const Seed> seeds, Steps* steps) {
     queue_.push(node, queue_.bucket(time), true);
   }
   steps ? advance<true>(steps) : advance<false>(nullptr);
-  if (steps) most_steps_ = std::max(most_steps_, steps->count + steps->count / 8);
+  if (steps) link(*steps);
+}
+
+// This has a pass of its own because, beside the march's, its arrays would not fit in the cache.
+void March::link(Steps& steps) {
+  constexpr std::size_t kLanes = simd::kLanes, kAhead = 4;  // blocks
+  latest_.resize(times.size());
+  std::int32_t* const latest = latest_.data();
+  const std::int32_t* const zone_of_cell = domain_.zone_of_cell.data();
+  const std::size_t blocks = steps.blocks.size();
+  accepted.resize((blocks + kAhead) * kLanes);
+  const std::int32_t* node = accepted.data();
+  const auto count = std::int32_t(steps.count);
+  std::int32_t step = 0, reach = 0;
+  for (std::size_t number = 0; number < blocks; ++number) {
+    Steps::Block& block = steps.blocks[number];
+    const Steps::Block& soon = steps.blocks[std::min(number + kAhead, blocks - 1)];
+    prefetch_lines(&soon + kAhead, 1 + sizeof soon / 64);
+    for (std::size_t lane = 0; lane < kLanes && step < count; ++lane, ++step) {
+      __builtin_prefetch(latest + node[step + kAhead * kLanes]);
+      __builtin_prefetch(zone_of_cell + std::max(soon.zone[lane], 0));
+      if (block.zone[lane] >= 0) [[likely]] {
+        block.zone[lane] = zone_of_cell[block.zone[lane]];
+        for (simd::Ints& up : block.up) {
+          up[lane] = latest[up[lane]], reach = std::max(reach, step - up[lane]);
+        }
+      }
+      latest[node[step]] = step;
+    }
+  }
+  steps.reach = reach;
+  steps.last.resize(domain_.slot_of_node.size());
+  std::ranges::transform(domain_.slot_of_node, steps.last.begin(), [&](std::int32_t slot) {
+    return std::isinf(times[slot]) ? -1 : latest[slot];
+  });
+  most_steps_ = std::max(most_steps_, steps.count + steps.count / 8);
+}
+
+template <bool Record>
+void March::fetch_round(std::span<const std::int32_t> nodes) const {
+  for (const std::int32_t step : domain_.target_rows) {
+    for (const std::int32_t node : nodes) {
+      prefetch_lines(&times[node + step], 1), prefetch_lines(&speed[node + step], 1);
+      if constexpr (Record) prefetch_lines(&origins_[node + step + 1], 1);
+    }
+  }
+  for (const std::int32_t step : domain_.corner_rows) {
+    for (const std::int32_t node : nodes) prefetch_lines(&times[node + step], 1);
+  }
 }
 
 template <bool Record>
@@ -106,9 +170,22 @@ void March::advance(Steps* steps) {
   Origin* const origins = origins_.data();
   constexpr std::size_t kAhead = 16;
   Recorder recorder(*this, steps);
+  const bool regular = !domain_.target_rows.empty();
 
   for (auto batch = queue_.pop(); !batch.empty(); batch = queue_.pop()) {
-    for (std::size_t i = 0; i < batch.size();) {
+    if (regular) {  // it does not pay to fetch for nodes that have been accepted since their push
+      std::size_t waiting = 0;
+      for (const std::int32_t node : batch) {
+        batch[waiting] = node, waiting += std::signbit(time[node]);
+      }
+      batch = batch.first(waiting);
+    }
+    for (std::size_t i = 0, fetched = 0; i < batch.size();) {
+      if (regular) {
+        const std::size_t end = std::min(i + kAhead, batch.size());
+        fetch_round<Record>(batch.subspan(fetched, end - fetched));
+        fetched = end;
+      }
       std::int32_t group[simd::kLanes];
       double now[simd::kLanes];
       std::size_t size = 0;

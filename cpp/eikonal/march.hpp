@@ -18,17 +18,19 @@ struct Seed {
   double time;
 };
 
-// Acceptances, a vector at a time and in the user's numbering:
-//   T[node] = (1 - l - m) T[up[0]] + l T[up[1]] + m T[up[2]] + path / speed[zone].
-// A seed has zone = ~(its index). Replaying the steps in order differentiates the march itself,
-// repeated acceptances included.
+// Acceptances in order, a vector at a time. Each takes its time from three earlier steps:
+//   T = (1 - l - m) T[up[0]] + l T[up[1]] + m T[up[2]] + path / speed[zone].
+// A seed has zone = ~(its index). Replaying the steps differentiates the march itself, repeated
+// acceptances included.
 struct Steps {
   struct Block {
-    simd::Ints node, up[3], zone;
+    simd::Ints up[3], zone;
     simd::Floats l, m, slope;  // path / speed^2
   };
   LargeVector<Block> blocks;
   std::size_t count = 0;
+  std::size_t reach = 0;           // how far back any step looks
+  LargeVector<std::int32_t> last;  // of each of the user's nodes, or -1 if it was not reached
 };
 
 // The working memory of one thread.
@@ -40,7 +42,8 @@ class March {
   LargeVector<double> times;  // per node slot, as domain.hpp describes
   // A draft is only a start for the diffusion term, so it leaves small corrections unmade.
   bool drafts = false;
-  std::vector<std::int32_t> accepted;  // a draft's nodes as they were accepted, repeats included
+  // The nodes of a draft or a recorded run as they were accepted, repeats included.
+  std::vector<std::int32_t> accepted;
 
   // Seed times must not be negative. Appends every acceptance to `steps` unless that is null.
   void run(std::span<const Seed> seeds, Steps* steps);
@@ -53,6 +56,9 @@ class March {
 
   template <bool Record>
   void advance(Steps* steps);
+  template <bool Record>
+  void fetch_round(std::span<const std::int32_t> nodes) const;
+  void link(Steps& steps);
   double bucket_width() const;
 
   const Domain& domain_;
@@ -60,7 +66,8 @@ class March {
   BucketQueue queue_;
   Offers offers_;
 
-  LargeVector<Origin> origins_;  // by node slot, after one spare
+  LargeVector<Origin> origins_;       // by node slot, after one spare
+  LargeVector<std::int32_t> latest_;  // step, by node slot
 };
 
 }  // namespace cardiobayes

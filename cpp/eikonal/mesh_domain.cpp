@@ -198,25 +198,30 @@ void MeshDomain::relax_cells(int place, std::int32_t node, const double* times, 
   }
 }
 
-Routes MeshDomain::routes(simd::Ints from, simd::Ints codes) const {
+void MeshDomain::trace(simd::Ints from, simd::Ints codes, Routes& routes) const {
   // For each target, the fields that hold b, c and the Gram matrix as that target sees it.
-  static constexpr Field kSeen[2][3][8] = {{{kCornerB, kCornerB, kAA, kBB, kBB, kAB, kAB, kAB},
-                                            {kCornerA, kCornerA, kBB, kAA, kAA, kAB, kAB, kAB},
-                                            {}},
-                                           {{kCornerB, kCornerC, kAA, kBB, kCC, kAB, kAC, kBC},
-                                            {kCornerC, kCornerA, kBB, kCC, kAA, kBC, kAB, kAC},
-                                            {kCornerA, kCornerB, kCC, kAA, kBB, kAC, kBC, kAB}}};
-  std::int32_t words[9][simd::kLanes];
+  static constexpr Field kSeen[3][8] = {{kCornerB, kCornerC, kAA, kBB, kCC, kAB, kAC, kBC},
+                                        {kCornerC, kCornerA, kBB, kCC, kAA, kBC, kAB, kAC},
+                                        {kCornerA, kCornerB, kCC, kAA, kBB, kAC, kBC, kAB}};
+  const bool tetrahedra = fields_ == kFields;
+  Gram<simd::Floats>& g = routes.gram;
+  routes.c = from, g.cc = g.ac = g.bc = simd::Floats{};
   for (int lane = 0; lane < simd::kLanes; ++lane) {
-    const Field* seen = kSeen[fields_ == kFields][codes[lane] >> 2 & 3];
     const Record cells = record(from[lane]);
-    const std::size_t place = codes[lane] >> 4;
-    for (int i = 0; i < 8; ++i) words[i][lane] = cells[seen[i]][place];
-    words[8][lane] = cells[kCell][place];
+    const int place = codes[lane] >> 4, target = codes[lane] >> 2 & 3;
+    const auto whole = [&](int field) { return cells[field][place]; };
+    const auto real = [&](int field) { return std::bit_cast<float>(whole(field)); };
+    routes.cell[lane] = whole(kCell);
+    if (tetrahedra) {
+      const Field* seen = kSeen[target];
+      routes.b[lane] = whole(seen[0]), routes.c[lane] = whole(seen[1]);
+      g.aa[lane] = real(seen[2]), g.bb[lane] = real(seen[3]), g.cc[lane] = real(seen[4]);
+      g.ab[lane] = real(seen[5]), g.ac[lane] = real(seen[6]), g.bc[lane] = real(seen[7]);
+    } else {
+      routes.b[lane] = whole(kCornerB - target), g.ab[lane] = real(kAB);
+      g.aa[lane] = real(kAA + target), g.bb[lane] = real(kBB - target);
+    }
   }
-  const auto real = [&](int i) { return simd::load<simd::Floats>(words[i]); };
-  const auto whole = [&](int i) { return simd::load<simd::Ints>(words[i]); };
-  return {{real(2), real(3), real(4), real(5), real(6), real(7)}, whole(0), whole(1), whole(8)};
 }
 
 }  // namespace cardiobayes

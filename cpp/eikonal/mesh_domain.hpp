@@ -27,7 +27,7 @@ class MeshDomain final : public Domain {
   void set_anisotropy(std::span<const double> tensors) override;
   void relax(std::span<const std::int32_t> nodes, const double* times, const float* speed,
              Offers& offers) const override;
-  Routes routes(simd::Ints from, simd::Ints codes) const override;
+  void trace(simd::Ints from, simd::Ints codes, Routes& routes) const override;
   std::unique_ptr<Stencil> stencil() const override;
   Landing land(Vec3 position) const override;
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,

@@ -28,15 +28,24 @@ struct SeedSlopes {
   void adjoint(double weight, Inputs<double> gradient) const;
 };
 
+// A list of nodes, which may repeat. If `nodes` is null it is every node in turn.
+struct Chosen {
+  const std::int32_t* nodes;
+  std::size_t count;
+
+  std::size_t operator[](std::size_t i) const { return nodes ? nodes[i] : i; }
+};
+
 class Sensitivity {
  public:
   virtual ~Sensitivity() = default;
 
-  // Fills `times`, (nodes, k). Nodes that were not reached get zeros.
-  virtual void forward(Inputs<const double> tangents, std::size_t k, double* times) const = 0;
+  // Fills `times`, (at.count, k). Nodes that were not reached get zeros.
+  virtual void forward(Inputs<const double> tangents, std::size_t k, Chosen at,
+                       double* times) const = 0;
 
-  // Adds to `gradient` that of sum(weights * times), and may overwrite the weights.
-  virtual void adjoint(double* weights, Inputs<double> gradient) const = 0;
+  // Adds to `gradient` that of sum(weights * times[at]).
+  virtual void adjoint(Chosen at, const double* weights, Inputs<double> gradient) const = 0;
 
   std::size_t nodes = 0;
 };
@@ -47,7 +56,6 @@ class Sensitivity {
 // One pass over the steps gives any number of directional derivatives; one pass backwards gives
 // the gradient of a weighted sum of times. `slopes` differentiates a seed.
 std::unique_ptr<Sensitivity> differentiate_march(
-    const Domain& domain, const March& march, Steps steps,
-    const std::function<SeedSlopes(std::size_t)>& slopes);
+    Steps steps, const std::function<SeedSlopes(std::size_t)>& slopes);
 
 }  // namespace cardiobayes

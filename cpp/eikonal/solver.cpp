@@ -115,7 +115,7 @@ Outcome Solver::solve(const Problem& problem, const std::int32_t* at, std::span<
   if (differentiate) {
     outcome.sensitivity = diffusion_
                               ? workspace->diffusion.differentiate(*stencil_, *diffusion_, slopes)
-                              : differentiate_march(domain, march, std::move(steps), slopes);
+                              : differentiate_march(std::move(steps), slopes);
     outcome.sensitivity->nodes = domain.slot_of_node.size();
   }
   for (std::size_t i = 0; i < times.size(); ++i) {

@@ -52,6 +52,11 @@ class Zones:
         return self.expand(np.ones(self.count)) > 0
 
 
+def _stretched(array: Floats, shape: tuple[int, ...]) -> Floats:
+    """Broadcasting takes as long as replaying 200 nodes, so it is done only if needed."""
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
 class Gradient(NamedTuple):
     """Derivatives of one number for each input of a solve."""
 
@@ -101,7 +106,7 @@ class Solution:
         batched = False
         if speed is not None:
             rows, batched = self._zones.rows("speed", speed)
-            tangents[0] = np.broadcast_to(rows, (len(rows), self._zones.count))
+            tangents[0] = _stretched(rows, (len(rows), self._zones.count))
         for slot, name, given, shape in (
             (1, "source_times", source_times, (self._sources,)),
             (2, "positions", positions, (self._sources, 3)),
@@ -119,11 +124,11 @@ class Solution:
             raise InputError(f"the changes have different numbers of directions: {sorted(counts)}")
         k = next(iter(counts), 1)
         last = [
-            None if t is None else np.moveaxis(np.broadcast_to(t, (k, *t.shape[1:])), 0, -1)
+            None if t is None else _stretched(t, (k, *t.shape[1:])).transpose(*range(1, t.ndim), 0)
             for t in tangents
         ]
-        changes = self._sensitivity.forward(*last, k)
-        changes = (changes if at is None else changes[self._layout.nodes("at", at)]).T
+        nodes = None if at is None else self._layout.nodes("at", at)
+        changes = self._sensitivity.forward(*last, k, nodes).T
         # The result is usually far smaller than the speeds' changes, so it is tested first.
         if speed is not None and not np.isfinite(changes.sum()):
             _checks.finite("speed", rows)
@@ -133,13 +138,12 @@ class Solution:
     def vjp(self, weights: ArrayLike, *, at: ArrayLike | None = None) -> Gradient:
         """The gradient of ``sum(weights * times)``, or of ``sum(weights * times[at])``."""
         layout = self._layout
-        if at is None:
-            nodal = layout.flatten(_checks.finite("weights", weights, layout.node_shape), 0).copy()
+        nodes = None if at is None else layout.nodes("at", at)
+        if nodes is None:
+            chosen = layout.flatten(_checks.finite("weights", weights, layout.node_shape), 0)
         else:
-            nodes = layout.nodes("at", at)
             chosen = _checks.finite("weights", weights, nodes.shape)
-            nodal = np.bincount(nodes, chosen, layout.n_nodes).astype(float, copy=False)
         speed = np.zeros(self._zones.count)
         times, positions = np.zeros(self._sources), np.zeros((self._sources, 3))
-        self._sensitivity.adjoint(nodal, speed, times, positions)
+        self._sensitivity.adjoint(nodes, chosen, speed, times, positions)
         return Gradient(self._zones.expand(speed), times, positions @ layout.rotation.T)
