@@ -69,7 +69,7 @@ def read_positions(text: str) -> Floats:
     """Columns x, y and z, in mm unless they name their unit."""
     table = find_table(text, lambda row: _quantities(row) >= set("xyz"))
     if table is None or not table.rows:
-        raise InputError("it has no columns x, y and z; add that header, and a row per signal")
+        raise InputError("it has no rows under columns x, y and z; give those, a row per signal")
     known = {column.quantity: column for column in table_columns(table)}
     _check_widths(table)
     return _positions(table, known)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..mapping.electrograms import Kind, check_size
+from .mesh_bytes import checked_size
 from .signal_records import SignalRecords
 
 SURFACE_LEAD = "surface ECG lead"
@@ -23,7 +24,7 @@ def read_signals(header: Path, kind: Kind) -> SignalRecords:
     record = str(header.absolute().with_suffix(""))
     if "::" in record:
         raise InputError("wfdb cannot open a path that has '::' in it; rename the file or folder")
-    if header.stat().st_size > _MAX_HEADER_BYTES:
+    if checked_size(header) > _MAX_HEADER_BYTES:
         raise InputError("it is too large for a WFDB header; give the record's .hea file")
     try:
         with warnings.catch_warnings():
