@@ -21,11 +21,13 @@ LOGS = np.log([1.7, 3.0, 1.3])
 
 
 @pytest.mark.parametrize("nu", [1.5, 2.5, np.inf])
-def test_a_spectrum_integrates_to_its_variance(nu):
+def test_a_spectrum_integrates_to_the_variances_of_field_and_slope(nu):
     def density(value):
         return np.exp(Spectrum(np.array([value]), nu).log_variances(*LOGS[:2])[0][0]) / (4 * np.pi)
 
     assert quad(density, 0, np.inf)[0] == pytest.approx(1.7**2)
+    of_slope = quad(lambda value: value * density(value) / 2, 0, np.inf)[0]
+    assert of_slope == pytest.approx(1.7**2 / (1 - 1 / nu) / 3**2)
     assert quad(density, 0.4, np.inf)[0] == pytest.approx(
         Spectrum(np.array([0.4]), nu).tail(1.7, 3)
     )
