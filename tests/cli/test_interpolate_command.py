@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+import pyvista
 
 import cardiobayes as cb
 from cardiobayes.cli import main
@@ -78,6 +79,14 @@ def test_a_basis_is_kept_for_its_mesh_alone(run, capsys, monkeypatch):
 def test_mistakes_are_explained(run, capsys, options, message):
     assert run("-o", "out", *options) == 2
     assert message in capsys.readouterr().err
+
+
+def test_an_image_is_refused(run, capsys):
+    image = pyvista.ImageData(dimensions=(41, 41, 41), spacing=(2, 2, 2))
+    image.cell_data["labels"] = np.ones(image.n_cells, np.uint8)
+    image.save("labels.vti")
+    assert main(["interpolate", "labels.vti", "Doe.csv", "-o", "out"]) == 2
+    assert "give a mesh of its surface" in capsys.readouterr().err
 
 
 def test_a_clinical_shell_with_its_own_times(shared, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import pickle
 import runpy
 from pathlib import Path
 
@@ -235,6 +236,13 @@ def test_seconds_are_noticed():
     truth, basis = small_atrium()
     with pytest.warns(RuntimeWarning, match="check their units"):
         cb.interpolate(truth.mesh, truth.mesh.points, truth.lat / 1000, method="gp", basis=basis)
+
+
+def test_a_basis_that_was_used_can_be_pickled():
+    (truth, _), first = small_atrium(), small_field(method="gp")
+    given = truth.mesh, first.sites.position, first.sites.lat, 1.0
+    again = cb.interpolate(*given, method="gp", basis=pickle.loads(pickle.dumps(first.basis)))
+    assert np.allclose(again.mean, first.mean)
 
 
 def test_threads_change_nothing():

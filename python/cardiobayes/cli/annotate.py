@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from cyclopts import Parameter
 
-from .console import NOT_CONVERGED, OUTPUT, Overwrite, Threads
+from .console import NOT_CONVERGED, OUTPUT, Figures, NoReport, Overwrite, Threads
 
 Pair = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 
@@ -28,8 +28,8 @@ def annotate(
     divisor: float = 4.0,
     least_snr: float = 4.5,
     refractory: float = 120.0,
-    no_report: bool = False,
-    figures: Literal["png", "svg", "pdf"] | None = None,
+    no_report: NoReport = False,
+    figures: Figures = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> int:
@@ -67,10 +67,6 @@ def annotate(
         Below this ratio of peak to noise floor there is no signal.
     refractory
         The shortest time between beats, in ms.
-    no_report
-        Do not write report.html.
-    figures
-        Also write the report's figures in this format, in a subfolder named figures.
     """
     from ..io.electrograms import read_electrograms, read_positions
     from ..mapping import annotation

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -16,6 +16,11 @@ OUTPUT = Parameter(name=["--output", "-o"])
 Seed = Annotated[int, Parameter(help="The same seed gives the same result at any thread count.")]
 Threads = Annotated[int | None, Parameter(help="By default, all cores.")]
 Overwrite = Annotated[bool, Parameter(help="Replace an earlier output.")]
+NoReport = Annotated[bool, Parameter(help="Do not write report.html.")]
+Figures = Annotated[
+    Literal["png", "svg", "pdf"] | None,
+    Parameter(help="Also write the report's figures in this format, in a subfolder named figures."),
+]
 Quiet = Annotated[bool, Parameter(help="Show no progress bars.")]
 
 

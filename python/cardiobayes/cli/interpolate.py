@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import cardiobayes as cb
 
 from ..errors import InputError
-from .console import OUTPUT, Overwrite, Threads
+from .console import OUTPUT, Figures, NoReport, Overwrite, Threads
 from .personalise import _point_to_report
 from .simulate import Signed
 
@@ -33,8 +33,8 @@ def interpolate(
     time_unit: str | None = None,
     decimal: Literal[".", ","] | None = None,
     negative_times: bool = False,
-    no_report: bool = False,
-    figures: Literal["png", "svg", "pdf"] | None = None,
+    no_report: NoReport = False,
+    figures: Figures = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -80,10 +80,6 @@ def interpolate(
         The decimal mark of a table in which 1,234 could mean either.
     negative_times
         Take values between -100 and 0 for times, and not for pace-match scores.
-    no_report
-        Do not write report.html.
-    figures
-        Also write the report's figures in this format, in a subfolder named figures.
     """
     from ..studies.result import claim_folder
     from ..studies.surface_result import FILES
@@ -92,6 +88,8 @@ def interpolate(
         raise InputError("method spde has no eigenbasis; leave out --basis and --modes")
     sources = [_position(text) for text in source] if source else None
     surface = cb.read_mesh(mesh, unit)
+    if not isinstance(surface, cb.Mesh):
+        raise InputError(f"{mesh.name} is an image; give a mesh of its surface")
     if map and all((map / file).is_file() for file in ("annotations.csv", "map.csv")):
         map /= "map.csv"
     try:

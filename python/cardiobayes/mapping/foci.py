@@ -36,8 +36,9 @@ def early_meets_late(shell: Shell, times: Floats) -> bool:
     """Whether the map's two ends lie side by side, too close for a wave to join them."""
     early, late = np.quantile(times, [ENDS, 1 - ENDS])
     points, (a, b) = shell.points, edges(shell.triangles)[0].T
-    lengths = csr_array((np.linalg.norm(points[a] - points[b], axis=1), (a, b)), [len(points)] * 2)
+    lengths = np.linalg.norm(points[a] - points[b], axis=1)
+    graph = csr_array((lengths, (a, b)), shape=(len(points), len(points)))
     reach = min(BLOCKED * (late - early), NEAR * areas(points, shell.triangles).sum() ** 0.5)
     starts = np.flatnonzero(times <= early)
-    distance = dijkstra(lengths, False, starts, limit=reach, min_only=True)
+    distance = dijkstra(graph, False, starts, limit=reach, min_only=True)
     return bool((distance[times >= late] < reach).any())

@@ -137,7 +137,10 @@ def _given(
 ) -> tuple[placing.Measured, Counter[str]]:
     if not isinstance(positions, LatMap):
         if lat is None:
-            raise InputError("lat is missing; give a time for each position, or a cb.LatMap")
+            raise InputError(
+                "lat is missing; give a time for each position, or a cb.LatMap, as from "
+                "cb.read_map(path) or marks.to_map()"
+            )
         return placing.measured(positions, lat, sd), Counter()
     if lat is not None:
         raise InputError("a LatMap has its own times; leave lat out, and give sd by keyword")
