@@ -9,6 +9,7 @@ void bind_geometry(py::module_& module);
 void bind_text(py::module_& module);
 void bind_sparse(py::module_& module);
 void bind_electrogram(py::module_& module);
+void bind_monodomain(py::module_& module);
 
 namespace {
 
@@ -36,6 +37,7 @@ PYBIND11_MODULE(CARDIOBAYES_MODULE, module) {
   bind_text(module);
   bind_sparse(module);
   bind_electrogram(module);
+  bind_monodomain(module);
 }
 
 }  // namespace cardiobayes::bindings

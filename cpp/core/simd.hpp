@@ -169,6 +169,30 @@ inline unsigned less(Ints a, Ints b) {
 #endif
 }
 
+// A bit for each lane that is negative, as those of a true comparison are.
+inline unsigned signs(Ints x) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(__m512i(x));
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(__m256(x));
+#elif defined(__SSE2__)
+  return _mm_movemask_ps(__m128(x));
+#else
+  return less(x, Ints{});
+#endif
+}
+
+// Lane i is v[from[i] % kLanes]: the higher bits of `from` are ignored.
+inline Floats permute(Floats v, Ints from) {
+#if defined(__AVX512F__)
+  return _mm512_permutexvar_ps(__m512i(from), v);
+#elif defined(__AVX2__)
+  return _mm256_permutevar8x32_ps(v, __m256i(from));
+#else
+  return Floats{v[from[0] & 3], v[from[1] & 3], v[from[2] & 3], v[from[3] & 3]};
+#endif
+}
+
 // The first lane that holds the least value. NaNs are passed over; not all may be NaN.
 inline int least_lane(Floats v) {
   v = min(v, all(kInfinity));

@@ -12,6 +12,8 @@ from .anatomy.mesh import Mesh
 from .errors import ConvergenceError, InputError
 from .forward.diffusion import Diffusion
 from .forward.eikonal import Eikonal
+from .forward.monodomain import Monodomain
+from .forward.pacing import Stimulus
 from .forward.sources import Onset
 from .inference.legendre import Legendre
 from .inference.likelihoods import Gaussian, StudentT
@@ -126,6 +128,7 @@ __all__ = [
     "Marks",
     "MarksReport",
     "Mesh",
+    "Monodomain",
     "Normal",
     "Onset",
     "OnsetRegion",
@@ -138,6 +141,7 @@ __all__ = [
     "Result",
     "ShapeModel",
     "Simulation",
+    "Stimulus",
     "StudentT",
     "Surrogate",
     "Tissue",
