@@ -68,7 +68,8 @@ def cross_field(
 
     Where the wave's tail crosses that region, the new wave can travel one way only.
     """
-    return [Stimulus(first, start), Stimulus(second, start + _checks.positive("delay", delay, ()))]
+    wave = Stimulus(first, start)
+    return [wave, Stimulus(second, wave.start + float(_checks.positive("delay", delay, ())))]
 
 
 def checked_stimuli(stimuli: Stimulus | Sequence[Stimulus], nodes: int) -> list[Stimulus]:
