@@ -40,6 +40,12 @@ if TYPE_CHECKING:
     from .anatomy.registration import register
     from .anatomy.rule_based import rule_based_fibres
     from .anatomy.shape_model import ShapeModel
+    from .inference.history_matching import HistoryMatching
+    from .inference.lookup_table import LookupTable
+    from .inference.neural_posterior import NeuralPosterior
+    from .inference.parameters import Parameters
+    from .inference.sensitivity import active_subspace, sobol_indices
+    from .inference.table_abc import Abc
     from .io.electrograms import read_electrograms
     from .io.maps import list_maps, read_map, write_map
     from .io.meshes import read_mesh
@@ -69,18 +75,24 @@ __version__ = "0.1.0"
 
 # Loaded on first use, which keeps `import cardiobayes` close to the cost of NumPy.
 _LAZY = {
+    "Abc": "inference.table_abc",
     "Advice": "studies.advice",
     "Block": "studies.block",
     "Eigenbasis": "mapping.eigenbasis",
     "Electrograms": "mapping.electrograms",
+    "HistoryMatching": "inference.history_matching",
+    "LookupTable": "inference.lookup_table",
     "Marks": "mapping.marks",
     "MarksReport": "studies.annotation_output",
+    "NeuralPosterior": "inference.neural_posterior",
+    "Parameters": "inference.parameters",
     "Prediction": "studies.prediction",
     "PreparedSurrogate": "studies.prepared",
     "Result": "studies.result",
     "ShapeModel": "anatomy.shape_model",
     "Simulation": "studies.simulate",
     "activation_over_shapes": "studies.shape_activation",
+    "active_subspace": "inference.sensitivity",
     "advise": "studies.advice",
     "aha_segments": "anatomy.aha",
     "annotate": "mapping.annotation",
@@ -102,12 +114,14 @@ _LAZY = {
     "shape_figure": "studies.shape_figures",
     "simulate": "studies.simulate",
     "simulate_case": "studies.simulate",
+    "sobol_indices": "inference.sensitivity",
     "write_map": "io.maps",
     "write_mesh": "io.vtk",
     "write_starter_case": "studies.starter",
 }
 
 __all__ = [
+    "Abc",
     "Advice",
     "Alignment",
     "Block",
@@ -121,18 +135,22 @@ __all__ = [
     "FastLayer",
     "Gaussian",
     "Grid",
+    "HistoryMatching",
     "InputError",
     "LatMap",
     "Legendre",
     "LogNormal",
+    "LookupTable",
     "Marks",
     "MarksReport",
     "Mesh",
     "Monodomain",
+    "NeuralPosterior",
     "Normal",
     "Onset",
     "OnsetRegion",
     "PacingSite",
+    "Parameters",
     "Posterior",
     "Prediction",
     "PreparedSurrogate",
@@ -146,6 +164,7 @@ __all__ = [
     "Surrogate",
     "Tissue",
     "activation_over_shapes",
+    "active_subspace",
     "advise",
     "aha_segments",
     "annotate",
@@ -170,6 +189,7 @@ __all__ = [
     "shape_figure",
     "simulate",
     "simulate_case",
+    "sobol_indices",
     "write_map",
     "write_mesh",
     "write_starter_case",
