@@ -80,8 +80,9 @@ def test_a_run_that_did_not_converge_says_so_and_keeps_its_draws(capsys):
 
 def test_predict(capsys):
     sites = scattered(30, 3)
-    save_map(Path("more.csv"), sites, radial(sites) + TIME_ZERO)
-    assert run("predict case.toml out --points more.csv -o more_out.csv --figure bands.png") == 0
+    save_map(Path("more.csv"), sites / 10, radial(sites) + TIME_ZERO)
+    options = "--map-unit cm -o more_out.csv --figure bands.png"
+    assert run(f"predict case.toml out --points more.csv {options}") == 0
     found = table("more_out.csv")
     np.testing.assert_allclose(found["lat_mean"], found["measured"], atol=1.5)
     assert Path("bands.png").read_bytes().startswith(b"\x89PNG")
@@ -99,8 +100,33 @@ def test_advise(capsys):
     np.testing.assert_allclose(table("next.csv")["gain_bits"], expected.chosen_gain, atol=1e-4)
 
 
-def test_a_result_is_refused_with_another_case(capsys):
-    Path("other.toml").write_text(CASE.replace("radius = 15", "radius = 14"))
+def test_a_table_of_positions_and_an_edited_error_model_change_nothing():
+    Path("places.csv").write_text("X;Y;Z\n55;5,5;0\n")
+    Path("edited.toml").write_text(CASE + "[errors]\nmesh = false")
+    assert run("predict edited.toml out --positions places.csv --onset 5 55 0 -o a.csv") == 0
+    assert run("predict case.toml out --at 55 5.5 0 --onset 5 55 0 -o b.csv") == 0
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()
+
+
+def test_overwriting_removes_the_earlier_figures_alone():
+    figures = Path("again/figures")
+    figures.mkdir(parents=True)
+    for name in ("fit.png", "onset_2.svg", "mine.png"):
+        (figures / name).touch()
+    run("personalise case.toml -o again --overwrite --plain --no-refine --draws 20 --no-report")
+    assert [file.name for file in figures.iterdir()] == ["mine.png"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("radius = 15", "radius = 14"),
+        ("muscle", "myocardium"),
+        ("{ median = 0.6, log_sd = 0.3 }", "[0.243942, 1.475762]"),  # the same range
+    ],
+)
+def test_a_result_is_refused_with_another_case(capsys, edit):
+    Path("other.toml").write_text(CASE.replace(*edit))
     assert run("predict other.toml out -o never.csv") == 2
     assert "give the case that it came from" in capsys.readouterr().err
     assert not Path("never.csv").exists()

@@ -3,6 +3,9 @@ import pytest
 from benches.validation import next_points
 
 import cardiobayes as cb
+from cardiobayes.anatomy.idealised import block, left_ventricle
+from cardiobayes.studies.block import blocked_cells
+from cardiobayes.studies.model import ActivationModel
 from study_samples import (
     ONSET,
     SPEED,
@@ -46,6 +49,9 @@ def test_pacing_elsewhere_counts_from_the_stimulus():
     prediction = cb.predict(sheet_result(), SITES, onset=onsets)
     assert np.sqrt(np.mean((prediction.mean - truth) ** 2)) < 2
     assert within(truth, prediction.band()) > 0.8
+    compared = cb.predict(sheet_result(), measured(SITES, truth + 500), onset=onsets)
+    assert compared.clock_shift == pytest.approx(500, abs=1)
+    assert within(compared.measured, compared.noise_band()) > 0.85
 
 
 def test_a_wave_goes_round_the_end_of_a_line_of_block():
@@ -70,6 +76,49 @@ def test_a_block_cuts_through_a_wall_and_its_fast_layer():
     assert np.isinf(times[points[:, 2] > -5]).all() and np.isfinite(times[points[:, 2] < -50]).all()
 
 
+def cut_off(domain, start, line):
+    """Whether each node is out of reach, and the nodes."""
+    model = ActivationModel(cb.Case(domain, {"all": cb.Tissue(1)}, [cb.Recording(None, start)]))
+    medium, points = model.medium.blocked(blocked_cells(model, line)), model.heart.points
+    times = model.times(np.empty((1, 0)), np.arange(len(points)), medium=medium)[0]
+    return np.isinf(times), points
+
+
+@pytest.mark.parametrize("spacing", [4.0, 2.5])
+@pytest.mark.parametrize("axes", [(40, 75), (29, 64)], ids=["outside", "inside"])
+def test_a_line_anchored_at_the_base_does_not_leak(spacing, axes):
+    turn = np.linspace(0, np.pi, 15)
+    line = cb.Block(np.column_stack([0 * turn, axes[0] * np.cos(turn), -axes[1] * np.sin(turn)]))
+    beyond, points = cut_off(left_ventricle(spacing), (-35, 0, -20), line)
+    assert beyond[points[:, 0] > 10].all() and not beyond[points[:, 0] < -15].any()
+
+
+@pytest.mark.parametrize("domain", [block((21, 16, 7), 2.0, 0.1), cb.Grid(np.ones((21, 16, 7)), 2)])
+def test_a_slab_is_cut_from_edge_to_edge_and_no_further_than_asked(domain):
+    for ends in ([(20, 0, 12), (20, 30, 12)], [(12, 0, 12), (28, 30, 12)]):
+        beyond, points = cut_off(domain, (2, 15, 6), cb.Block(ends))
+        assert beyond[points[:, 0] > 36].all() and not beyond[points[:, 0] < 4].any()
+    beyond, points = cut_off(domain, (2, 15, 6), cb.Block([(20, 0, 12), (20, 20, 12)]))
+    assert not beyond[points[:, 1] > 27].any()
+
+
+def test_a_depth_carries_a_block_to_a_second_layer():
+    lower, count = sheet(21), 21 * 21
+    joints = np.column_stack([np.arange(count), np.arange(count) + count])[::7]
+    points = np.vstack([lower.points, np.add(lower.points, (0, 0, 6))])
+    mesh = cb.Mesh(points, [np.vstack([lower.cells, lower.cells + count]), joints])
+    for depth in (None, 8):
+        beyond, _ = cut_off(mesh, (5, 30, 0), cb.Block([(30, 0, 0), (30, 60, 0)], depth=depth))
+        assert beyond[points[:, 0] > 40].all() == bool(depth)
+
+
+def test_a_wave_that_seldom_fails_still_has_a_time():
+    draws = np.array([[1, 1], [3, np.inf], [np.inf, np.inf], [2, np.inf]])
+    found = cb.Prediction(np.zeros((2, 3)), draws, draws, np.ones(2), 0.0, None)
+    np.testing.assert_equal([found.mean, found.sd], [[2, np.inf], [1, np.nan]])
+    assert found.reached.tolist() == [0.75, 0.25]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -79,6 +128,7 @@ def test_a_block_cuts_through_a_wall_and_its_fast_layer():
         ({"onset": (0, 0, 90)}, "onset"),
         ({"block": cb.Block([(0, 0, 90)])}, "from the surface"),
         ({"block": [1, 2]}, "cb.Block"),
+        ({"block": [cb.Block([(0, 0, 0)]), [True, False]]}, "cb.Block"),
         ({"map": 2}, "map"),
     ],
 )

@@ -84,6 +84,10 @@ def test_points_count_by_their_own_sd():
     lat = measured(SITES, radial(SITES), sd).lat
     weighted = fitted(cb.LatMap(SITES, lat, sd=sd))
     np.testing.assert_allclose(weighted.points()["noise_sd"], sd, rtol=0.2)
+    again = cb.LatMap(SITES, measured(SITES, radial(SITES), sd, seed=1).lat, sd=sd)
+    low, high = cb.predict(weighted, again).noise_band()
+    inside = (low < again.lat) & (again.lat < high)
+    assert all(0.8 < inside[k::2].mean() < 0.99 for k in (0, 1))
     equal = fitted(cb.LatMap(SITES, lat), errors=cb.ErrorModel(outliers=False))
     assert weighted.lat_sd.mean() < 0.5 * equal.lat_sd.mean()
 
@@ -130,3 +134,10 @@ def test_a_circuit_is_not_passed_off_as_focal(noise_sd):
     assert "a focal model cannot explain this map" in repr(result)
     with pytest.warns(UserWarning, match="does not explain its map"):
         cb.predict(result, SITES[:2])
+
+
+def test_a_map_pasted_twice_says_no_more_than_once():
+    once = measured(SITES[:60], radial(SITES[:60]))
+    twice = fitted(cb.LatMap(np.tile(once.positions, (2, 1)), np.tile(once.lat, 2)))
+    assert twice.parameters == fitted(once).parameters
+    assert twice.summary["maps"][0]["dropped"] == {"same position and time as another": 60}

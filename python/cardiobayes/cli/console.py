@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from ..errors import InputError
+from ..mapping.lat_map import LatMap
 from ..studies.progress import Progress
 
 NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -22,6 +24,37 @@ Figures = Annotated[
     Parameter(help="Also write the report's figures in this format, in a subfolder named figures."),
 ]
 Quiet = Annotated[bool, Parameter(help="Show no progress bars.")]
+
+
+@Parameter(name="*", group="Reading the map")
+@dataclass(frozen=True)
+class MapReading:
+    """
+    Parameters
+    ----------
+    map_name
+        The map, sheet, column or array to read, where there are several.
+    map_unit
+        The unit of the map's positions, if it states none.
+    time_unit
+        The unit of the map's times, if it states none: ms, s or us.
+    decimal
+        The decimal mark of a table in which 1,234 could mean either.
+    negative_times
+        Take values between -100 and 0 for times, although pace-match maps hold such.
+    """
+
+    map_name: str | None = None
+    map_unit: str | None = None
+    time_unit: str | None = None
+    decimal: str | None = None
+    negative_times: bool = False
+
+    def read(self, path: Path) -> LatMap:
+        from ..io.maps import read_map
+
+        options = vars(self).items()
+        return read_map(path, **{key.removeprefix("map_"): value for key, value in options})
 
 
 @contextmanager

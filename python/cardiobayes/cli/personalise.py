@@ -1,5 +1,6 @@
 """The commands that infer a model."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -93,6 +94,9 @@ def personalise(
     result.save(output, overwrite=overwrite, report=not no_report)
     print(f"The result, with all its draws, is in {output}")
     _point_to_report(output)
+    for earlier in (output / "figures").glob("*") if overwrite else ():
+        if re.fullmatch(rf"({'|'.join(result.figure_names)})(_\d+)?\.(png|svg|pdf)", earlier.name):
+            earlier.unlink()  # it shows the result that was replaced
     if figures:
         result.save_figures(output / "figures", figures, overwrite=overwrite)
     return 0 if result.converged else NOT_CONVERGED

@@ -1,14 +1,13 @@
 """The commands that put a result to use."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import numpy as np
 from cyclopts import Parameter
 
 import cardiobayes as cb
 
-from .console import OUTPUT, Overwrite, Quiet, Seed, Threads, progress_bars, writing
+from .console import OUTPUT, MapReading, Overwrite, Quiet, Seed, Threads, progress_bars, writing
 
 Positions = Annotated[list[tuple[float, float, float]] | None, Parameter(allow_leading_hyphen=True)]
 
@@ -20,6 +19,7 @@ def predict(
     output: Annotated[Path, OUTPUT],
     points: Path | None = None,
     at: Positions = None,
+    positions: Path | None = None,
     surface: str | None = None,
     onset: Positions = None,
     block: Positions = None,
@@ -27,6 +27,7 @@ def predict(
     block_width: float = 0.0,
     map: int = 1,
     figure: Path | None = None,
+    reading: MapReading | None = None,
     seed: Seed = 0,
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -46,6 +47,8 @@ def predict(
         A map, in the frame of the fitted one, to predict and compare with. By default every node.
     at
         X Y Z in the mesh's frame, in place of a map. Repeat it for more points.
+    positions
+        A table of such points, with columns x, y and z in mm.
     surface
         The surface of points that name none.
     onset
@@ -61,8 +64,7 @@ def predict(
     figure
         Also draw the bands in this .png, .svg or .pdf file.
     """
-    if points and at:
-        raise cb.InputError("both --points and --at are given; choose one")
+    places = _places(points, reading, positions, at)
     if not block and (block_surface or block_width):
         raise cb.InputError("there is no line of block; give its points with --block X Y Z")
     if figure and figure.suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -71,7 +73,7 @@ def predict(
         with progress_bars(quiet) as progress:
             prediction = cb.predict(
                 result,
-                np.array(at) if at else points,
+                places,
                 case=case,
                 surface=surface,
                 onset=onset,
@@ -95,6 +97,8 @@ def advise(
     count: int = 20,
     surface: list[str] | None = None,
     candidates: Path | None = None,
+    positions: Path | None = None,
+    reading: MapReading | None = None,
     per_surface: int = 100,
     map: int = 1,
     threads: Threads = None,
@@ -117,6 +121,8 @@ def advise(
         A surface that the catheter can reach; repeat it for more. By default all of the case's.
     candidates
         A map whose points to choose among. By default the nodes of those surfaces.
+    positions
+        In its place, a table with columns x, y and z, in mm in the mesh's frame.
     per_surface
         The evenly spread points by which a surface is judged.
     map
@@ -128,7 +134,7 @@ def advise(
             count,
             case=case,
             surfaces=surface,
-            candidates=candidates,
+            candidates=_places(candidates, reading, positions),
             per_surface=per_surface,
             map=map,
             threads=threads,
@@ -138,3 +144,15 @@ def advise(
     if output:
         with writing(output, overwrite):
             advice.save(output, overwrite=overwrite)
+
+
+def _places(
+    lat_map: Path | None, reading: MapReading | None, table: Path | None, typed: Any = None
+) -> Any:
+    from ..io.electrograms import read_positions
+
+    if sum(map(bool, (lat_map, table, typed))) > 1:
+        raise cb.InputError("the points are given in more than one way; choose one")
+    if lat_map:
+        return (reading or MapReading()).read(lat_map)
+    return read_positions(table) if table else typed

@@ -1,13 +1,16 @@
 """A line of block, such as an ablation line, as the cells that it stops from conducting."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._checks import Bools, Floats
+from .._checks import Bools, Floats, Ints
 from ..anatomy.grid import Grid
 from ..anatomy.projection import Projector
 from ..anatomy.simplices import unit
@@ -15,8 +18,12 @@ from ..anatomy.surface import area_vectors
 from ..errors import InputError
 from .model import ActivationModel
 
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
 THICKEST_WALL = 25.0  # mm
 FARTHEST = 15.0  # mm from a point of the path to its surface
+AT_RIM = 0.35  # at a rim, the cosine between a line and the mean normal at its end exceeds this
 MOST_SAMPLES = 5_000_000
 
 
@@ -29,7 +36,8 @@ class Block:
     path : (n, 3) positions, joined by straight lines that are then projected on the surface
     surface : the case's surface that it is drawn on; by default the nearest
     width : in mm, beyond the cells that it touches
-    depth : in mm below the surface; by default through the wall
+    depth : in mm below the surface; by default through the wall. On a mesh of triangles, other
+        layers this near are cut too.
     """
 
     path: ArrayLike
@@ -44,7 +52,9 @@ def blocked_cells(model: ActivationModel, block: Block | ArrayLike | list[Block]
     if isinstance(lines, list | tuple) and all(isinstance(line, Block) for line in lines):
         nothing = np.zeros(len(model.medium.zones), bool)
         return np.any([nothing, *(_Cutter(model).cut(line) for line in lines)], axis=0)
-    domain, chosen = model.heart.domain, np.asarray(block)
+    domain, chosen = model.heart.domain, np.empty(0, bool)
+    with suppress(ValueError):  # a ragged list
+        chosen = np.asarray(block)
     shape = domain.shape if isinstance(domain, Grid) else (domain.n_cells,)
     if chosen.dtype != bool or chosen.shape != shape:
         raise InputError(f"block must be a cb.Block, a list of them, or booleans of shape {shape}")
@@ -86,8 +96,6 @@ class _Cutter:
 
     def _sheet(self, line: Block, step: float) -> Floats:
         """Points at most `step` apart along the line, and from there into the wall."""
-        from scipy.spatial import KDTree
-
         heart, path = self._heart, _checks.finite("the block's path", line.path, (None, 3))
         if not len(path):
             raise InputError("the block's path is empty; give its positions")
@@ -103,23 +111,54 @@ class _Cutter:
         for _ in range(3):
             landed = project(_subdivided(landed.position, step))
         surface = _subdivided(landed.position, step)
-        if not self._solid:
+        if not self._solid and line.depth is None:
             return surface
 
         depth = THICKEST_WALL if line.depth is None else line.depth
         depth = float(_checks.positive("the block's depth", depth, ()))
-        depths = np.arange(0, min(depth, np.ptp(heart.points, axis=0).max()), step)
+        depths = np.arange(0, min(depth, np.ptp(heart.points, axis=0).max()) + step, step)
         if len(surface) * len(depths) > MOST_SAMPLES:
             raise InputError("the block's path is too long; give fewer points")
-        # Normals are averaged over several cells, since a voxel's faces show only the axes.
-        faces_at, normals = heart.points[faces].mean(axis=1), area_vectors(heart.points, faces)
-        near = KDTree(faces_at).query(surface, min(24, len(faces)))[1].reshape(len(surface), -1)
-        normal, cells, sheets = unit(normals[near].sum(axis=1)), KDTree(self._middles), []
+        rows = np.arange(len(surface))
+        along = unit(surface[np.minimum(rows + 4, rows[-1])] - surface[np.maximum(rows - 4, 0)])
+        # Where the line runs into a rim, the rim's own faces say nothing of the way through.
+        near = self._normals_near(surface, faces)
+        facing = np.einsum("nkx,nx->nk", unit(near), along)
+        normal = np.sum(near * (1 - facing[..., None] ** 2) ** 2, axis=1)
+        normal = unit(normal - along * np.sum(normal * along, axis=1, keepdims=True))
+
+        sheets = [surface]
         for side in (-1, 1):  # a named surface may face either way
-            rays = surface[:, None] + side * depths[:, None] * normal[:, None]
-            gap, cell = cells.query(rays)
-            sheets.append(rays[np.cumprod(gap <= 1.1 * self._radii[cell], axis=1) > 0])
-        return np.vstack([surface, *sheets])
+            sheets.append(self._rays(surface, side * normal, depths))
+            for end, onward in ((0, -along[0]), (-1, along[-1])):
+                outward = unit(self._normals_near(surface[[end]], heart.boundary).sum(axis=1))[0]
+                if self._solid and abs(outward @ onward) > AT_RIM:  # which may lean away
+                    edge = self._rays(surface[[end]], side * normal[[end]], depths)
+                    reach = depths[: len(edge) + 4]
+                    sheets.append(self._rays(edge, np.tile(onward, (len(edge), 1)), reach))
+        return np.vstack(sheets)
+
+    def _normals_near(self, points: Floats, faces: Ints) -> Floats:
+        """(points, several, 3) area vectors, to average: a voxel's faces show only the axes."""
+        from scipy.spatial import KDTree
+
+        nodes = self._heart.points
+        near = KDTree(nodes[faces].mean(axis=1)).query(points, min(24, len(faces)))[1]
+        return area_vectors(nodes, faces[near.ravel()]).reshape(len(points), -1, 3)
+
+    def _rays(self, starts: Floats, directions: Floats, lengths: Floats) -> Floats:
+        """Points along each ray. In a solid, a ray ends where it leaves the tissue."""
+        rays = starts[:, None] + lengths[:, None] * directions[:, None]
+        if not self._solid:
+            return rays.reshape(-1, 3)
+        gap, cell = self._cells.query(rays)
+        return rays[np.cumprod(gap <= 1.1 * self._radii[cell], axis=1) > 0]
+
+    @cached_property
+    def _cells(self) -> "KDTree":
+        from scipy.spatial import KDTree
+
+        return KDTree(self._middles)
 
 
 def _subdivided(path: Floats, step: float) -> Floats:

@@ -32,6 +32,7 @@ class Beat:
     outlier: Floats  # (points,) probability
     outlier_share: Floats  # ()
     noise_sd: Floats  # () of a typical point, without its projection
+    with_own_sd: Floats  # (2,); see `Noise.with_own_sd`
     registration: Floats  # (4, 4) from the map's frame to the mesh's
     mesh_changes: Floats  # see `MeshError`
     solved: Floats  # (members, points) with the first onset at time zero
@@ -101,6 +102,7 @@ def _checked_beat(
         **dict.fromkeys(("position", "nodes", "weights"), (points, 3)),
         **dict.fromkeys(("outlier_share", "noise_sd"), ()),
         **dict.fromkeys(("time_zero", "amplitude"), (members,)),
+        "with_own_sd": (2,),
         "registration": (4, 4),
         "mesh_changes": (solves, nodes),
         "solved": (members, points),
@@ -177,6 +179,7 @@ def solve_ensemble(
                 noise.outlier,
                 np.array(noise.outlier_share),
                 np.array(noise.typical),
+                np.array(noise.with_own_sd),
                 registration.matrix if registration else np.eye(4),
                 mesh.changes,
                 *(np.concatenate(parts) for parts in zip(*batches, strict=True)),

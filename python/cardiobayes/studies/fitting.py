@@ -155,6 +155,8 @@ class Fitting:
             self.noise[beat] = self.noise[beat].learnt(fitted, doubt[part])
 
     def measure_mesh_error(self, fit: Fit) -> None:
+        if not self.model.case.errors.mesh:
+            return
         xi, progress = fit.xi, stage(self.progress, "Measuring the mesh's error")
         chosen, beats = xi[evenly(len(xi), FINE_SOLVES)], range(len(self.maps))
         self.mesh_errors = measure_mesh_error(self.model, chosen, beats, self.threads, progress)

@@ -71,6 +71,9 @@ class Heart:
         domain = self.domain
         shape = domain.shape if isinstance(domain, Grid) else (self.n_cells,)
         owner = np.full(self.n_cells, -1, np.int32)
+        for name, tissue in tissues.items():
+            if not isinstance(tissue, Tissue):
+                raise InputError(f"tissue {name!r} is a {type(tissue).__name__}; give a cb.Tissue")
         unselected = [name for name, tissue in tissues.items() if tissue.cells is None]
         if len(unselected) > 1:
             raise InputError(

@@ -12,7 +12,7 @@ from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..forward.sources import Onset
 from ..inference.priors import Prior
-from .case import Case, OnsetRegion
+from .case import Case, ErrorModel, FastLayer, OnsetRegion
 from .fast_layer import layer_basis
 from .heart import Heart
 from .laws import RATIO, SPEED, Law, law_of
@@ -29,6 +29,10 @@ class ActivationModel:
     def __init__(self, case: Case) -> None:
         if case.prior not in ("speed", "D"):
             raise InputError(f"prior is {case.prior!r}; give 'speed' or 'D'")
+        for name, kind in (("fast_layer", FastLayer), ("errors", ErrorModel)):
+            given = getattr(case, name)
+            if not isinstance(given, kind) and (given is not None or kind is ErrorModel):
+                raise InputError(f"{name} is {given!r}; give a cb.{kind.__name__}")
         self.case, self.heart = case, Heart(case)
         power = 2 if case.prior == "D" else 1
         self.laws = {
@@ -138,6 +142,10 @@ class ActivationModel:
             )
             report(len(batch))
         return times
+
+    def priors(self) -> dict[str, list[float]]:
+        """The quartiles of each unknown's prior."""
+        return {name: self.laws[name].quantiles([0.25, 0.5, 0.75]).tolist() for name in self.names}
 
     def fingerprint(self) -> str:
         """A digest of all that the times depend on, and of the surfaces where they are wanted."""

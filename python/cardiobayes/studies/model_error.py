@@ -97,7 +97,7 @@ def measure_mesh_error(
     """For each of those beats. It is not measured where the finer mesh would be too large."""
     domain, medium = model.medium.domain, medium or model.medium
     axes = domain.mask.ndim if isinstance(domain, Grid) else domain.cells.shape[1] - 1
-    if not model.case.errors.mesh or 2**axes * len(medium.zones) > MOST_FINE_CELLS:
+    if 2**axes * len(medium.zones) > MOST_FINE_CELLS:
         return [MeshError.none(model) for _ in beats]
     fine, nodes, found = medium.refined(), np.arange(len(model.heart.points)), []
     for beat in beats:

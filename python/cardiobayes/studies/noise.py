@@ -63,6 +63,13 @@ class Noise:
         return float(np.hypot(self.level, 0 if own is None or self.inferred else self._usual()))
 
     @property
+    def with_own_sd(self) -> tuple[float, float]:
+        """The a and b for which a further point that states its sd has ``hypot(a, b * sd)``."""
+        if not self.inferred:
+            return self.level, 1.0
+        return 0.0, 1.0 if self.observations.own_sd is None else self.level / self._usual()
+
+    @property
     def scale(self) -> Size:
         """The prior of a factor on `sd`, of which the level governs only a part."""
         if not self.inferred:

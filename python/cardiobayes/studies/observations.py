@@ -11,7 +11,7 @@ from ..anatomy.projection import Projector
 from ..anatomy.registration import Registration, register
 from ..errors import InputError, naming
 from ..mapping.lat_map import LatMap
-from .case import Recording
+from .case import Alignment, Recording
 from .heart import Heart
 
 FAR, TOO_FAR = 4.0, 15.0  # mm, for the median projection distance
@@ -72,13 +72,15 @@ def observe(
     """Register and project a map. Points that land off the `reached` nodes are dropped."""
     lat_map = recording.lat_map
     if not isinstance(lat_map, LatMap):
-        raise InputError(f"the map is {type(lat_map).__name__}; give a cb.LatMap, or a map's file")
+        raise InputError(f"the map is {type(lat_map).__name__}; give a cb.LatMap; see cb.read_map")
     if recording.noise_sd is not None:
         _checks.positive("noise_sd", recording.noise_sd, ())
     names = heart.surface_names(lat_map.surface, recording.surface, "the map")
     surfaces = heart.surfaces or {"surface": heart.boundary}
 
     positions, registration, warnings = lat_map.positions, None, []
+    if not isinstance(recording.alignment, Alignment | None):
+        raise InputError("the map's alignment must be None or, say, cb.Alignment(icp=True)")
     if recording.alignment:
         with naming("the map's registration"):
             registration = register(
@@ -92,7 +94,6 @@ def observe(
             )
         positions, warnings = registration.positions, list(registration.warnings)
 
-    count = len(lat_map)
     feet, nodes, weights, distance = land(heart, positions, names, threads)
     if np.median(distance) > FAR:
         problem = (
@@ -103,13 +104,18 @@ def observe(
             raise InputError(problem)
         warnings.append(problem)
 
-    kept = np.flatnonzero(np.isin(nodes, reached).all(axis=1))
-    dropped = dict(lat_map.dropped)
+    # Copies of a record would pass for proof that there is no noise.
+    records = np.column_stack([lat_map.positions, lat_map.lat]).round(3) + 0.0
+    kept = np.sort(np.unique(records, axis=0, return_index=True)[1])
+    count, dropped = len(kept), dict(lat_map.dropped)
+    if count < len(lat_map):
+        dropped["same position and time as another"] = len(lat_map) - count
+    kept = kept[np.isin(nodes[kept], reached).all(axis=1)]
     if len(kept) < count:
         dropped["on tissue that no wave reaches"] = count - len(kept)
     if len(kept) < max(FEWEST_POINTS, count / 2):
         raise InputError(
-            f"{len(kept)} of the map's {count} points lie on tissue that the onset can reach; "
+            f"{len(kept)} of the map's {count} distinct points lie on tissue that the onset reaches; "
             f"at least {FEWEST_POINTS}, and half of them, must. Check the onset and blocked tissue"
         )
     return Observations(

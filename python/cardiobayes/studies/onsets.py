@@ -38,10 +38,12 @@ def numbered(name: str, index: int) -> str:
 
 
 def sites_of(heart: Heart, recordings: Sequence[Recording]) -> list[Site]:
-    if not 0 < len(recordings) <= MOST_MAPS or not all(
-        isinstance(recording, Recording) for recording in recordings
+    if not isinstance(recordings, Sequence) or not all(
+        isinstance(r, Recording) for r in recordings
     ):
-        raise InputError(f"the case has {len(recordings)} maps; give 1 to {MOST_MAPS} cb.Recording")
+        raise InputError("the case's maps must be a list of cb.Recording")
+    if not 0 < len(recordings) <= MOST_MAPS:
+        raise InputError(f"the case has {len(recordings)} maps; give 1 to {MOST_MAPS}")
     listed = [(beat, *pair) for beat, r in enumerate(recordings) for pair in enumerate(_listed(r))]
     if len(listed) > MOST_ONSETS:
         raise InputError(f"the case has {len(listed)} onsets; give at most {MOST_ONSETS}")

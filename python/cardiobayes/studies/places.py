@@ -28,6 +28,7 @@ class Places:
     weights: Floats
     distance: Floats  # that each was moved
     measured: Floats | None = None
+    sd: Floats | None = None
 
     @classmethod
     def at_nodes(cls, heart: Heart, nodes: Ints) -> Self:
@@ -47,7 +48,7 @@ class Places:
         if isinstance(points, LatMap):
             positions = points.positions @ registration[:3, :3].T + registration[:3, 3]
             names = heart.surface_names(points.surface, surface, "the points")
-            found = cls(*land(heart, positions, names, None), points.lat)
+            found = cls(*land(heart, positions, names, None), points.lat, points.sd)
         else:
             positions = _checks.finite(
                 "points", np.atleast_2d(_checks.floats("points", points)), (None, 3)

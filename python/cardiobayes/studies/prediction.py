@@ -1,7 +1,8 @@
 """Activation times that a result predicts: at any points, from another site, or with a block."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,16 +47,27 @@ class Prediction:
     noise_sd: Floats  # of a measurement at each point
     outlier_share: float
     measured: Floats | None  # if the points came from a map
+    clock_shift: float = 0.0  # that was taken from its times, to count them from a new stimulus
 
     @property
+    def reached(self) -> Floats:
+        """The probability that a wave arrives."""
+        return np.isfinite(self.draws).mean(axis=0)
+
+    @cached_property
     def mean(self) -> Floats:
-        return self.draws.mean(axis=0)
+        """Given that a wave arrives, and inf where it more likely does not."""
+        arrivals = np.isfinite(self.draws)
+        total = np.sum(self.draws, axis=0, where=arrivals)
+        return np.where(self.reached > 0.5, total / np.maximum(arrivals.sum(axis=0), 1), np.inf)
 
-    @property
+    @cached_property
     def sd(self) -> Floats:
-        """NaN where no wave arrives."""
-        with np.errstate(invalid="ignore"):
-            return self.draws.std(axis=0, ddof=1)
+        """Likewise, with NaN."""
+        sd, likely = np.full(len(self.positions), np.nan), self.reached > 0.5
+        draws = self.draws if likely.all() else self.draws[:, likely]
+        sd[likely] = draws.std(axis=0, ddof=1, where=np.isfinite(draws))
+        return sd
 
     def parameter_band(self, level: float = 0.9) -> Floats:
         """From the uncertainty of the speeds, onsets and time zero alone."""
@@ -76,6 +88,7 @@ class Prediction:
         named = {"parameter_": self.parameter_band(), "": self.band(), "noise_": self.noise_band()}
         for name, (low, high) in named.items():
             found |= {f"{name}q05": low, f"{name}q95": high}
+        found["reached"] = self.reached
         return found if self.measured is None else found | {"measured": self.measured}
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -106,6 +119,8 @@ class Prediction:
                 f"\nThe measured times differ by {np.sqrt(np.mean((measured - mean) ** 2)):.1f} ms "
                 f"RMS, and {inside:.0%} lie in the 90% band"
             )
+        if self.clock_shift:
+            text += f", taking the stimulus to be at {self.clock_shift:.1f} ms on the map's clock"
         return text
 
 
@@ -188,12 +203,21 @@ def predict(
         draws[rows] = times + error + mesh.mean + mesh_weights[rows] @ mesh.rows
         if report:
             report(int(rows[-1]) + 1, len(xi))
-    if np.isinf(draws).all() and points is None:
-        raise InputError("no wave leaves the onset; move it onto tissue that conducts")
-    noise = np.hypot(beat.noise_sd, MS_PER_MM * places.distance)
-    return Prediction(
+    if np.isinf(draws).all():
+        everywhere = np.arange(len(heart.points))
+        if np.isinf(model.times(xi[:8], everywhere, threads, beat=sources, medium=medium)).all():
+            raise InputError("no wave leaves the onset; move it onto tissue that conducts")
+    floor, factor = beat.with_own_sd
+    noise = beat.noise_sd if places.sd is None else np.hypot(floor, factor * places.sd)
+    noise = np.hypot(noise, MS_PER_MM * places.distance)
+    found = Prediction(
         places.position, draws, held, noise, float(beat.outlier_share), places.measured
     )
+    reached = np.isfinite(found.mean)
+    if onset is None or places.measured is None or not reached.any():
+        return found
+    shift = float(np.median((places.measured - found.mean)[reached]))
+    return replace(found, measured=places.measured - shift, clock_shift=shift)
 
 
 def write_table(path: PathLike, columns: dict[str, Any], overwrite: bool) -> None:

@@ -4,6 +4,8 @@ import json
 import warnings
 from pathlib import Path
 
+import numpy as np
+
 from .._archive import PathLike
 from .._checks import Floats
 from ..errors import InputError
@@ -65,8 +67,12 @@ class Opened:
                 newer = summary["format_version"] > FORMAT_VERSION
                 if not newer:
                     fingerprint = summary["model"]["fingerprint"]
+                    priors = {
+                        k: np.array(v, float).reshape(3)
+                        for k, v in summary["model"]["prior_quartiles"].items()
+                    }
                     verdicts = bool(summary["converged"]), bool(summary["checks"]["explained"])
-            except (ValueError, LookupError, TypeError, RecursionError):
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 raise InputError(f"it is not a result's summary; {_REMEDY}") from None
             if newer:
                 raise InputError("its format is newer than this release's; upgrade cardiobayes")
@@ -75,4 +81,10 @@ class Opened:
                 "the result was inferred with another mesh, surfaces, fibres, ranges, fast layer "
                 "or onsets; give the case that it came from, or personalise this one"
             )
+        for name, quartiles in self._model.priors().items():
+            if name not in priors or not np.allclose(priors[name], quartiles, 1e-3, 1e-3):
+                raise InputError(
+                    f"the result was inferred with another name or prior for {name}; give the case "
+                    "that it came from, or personalise this one"
+                )
         return verdicts

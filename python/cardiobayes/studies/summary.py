@@ -75,6 +75,7 @@ def summarise(
         },
         "model": {
             "prior": model.case.prior,
+            "prior_quartiles": model.priors(),
             "diffusion": model.case.diffusion is not None,
             "outliers": bool(model.case.errors.outliers),
             "correlation_length_mm": fitting.field.length if model.case.errors.correlated else None,
