@@ -17,11 +17,16 @@ void Corrector::start(const WaveSystem& system, bool transposed) {
 
 bool Corrector::step() {
   defect_size_ = defect.lpNorm<1>();
-  system_->pass(defect, change, transposed_);
-  const double size = change.lpNorm<1>();
-  contraction_ = pass_size_ > 0 ? size / pass_size_ : 0.5;
-  if (size > 0 && pass_size_ > 0 && (stiff_ || contraction_ > kSlow)) accelerate();
-  pass_size_ = size, move_ = change.lpNorm<Eigen::Infinity>();
+  if (!stiff_) {
+    if (transposed_) scratch_ = defect;
+    system_->pass(transposed_ ? scratch_ : defect, change, transposed_);
+    const double size = change.lpNorm<1>();
+    contraction_ = pass_size_ > 0 ? size / pass_size_ : 0.5;
+    stiff_ = pass_size_ > 0 && contraction_ > kSlow && is_stiff();
+    pass_size_ = size;
+  }
+  if (stiff_) accelerate();
+  move_ = change.lpNorm<Eigen::Infinity>();
   return std::isfinite(change.sum());
 }
 
@@ -33,12 +38,34 @@ double Corrector::remaining() const {
   return move_ * rate / (1 - rate);
 }
 
-// Solves  pass(A x) = pass(defect), starting from x = pass(defect).
+// Improves the change by a second pass, and tells whether that too was slow.
+bool Corrector::is_stiff() {
+  system_->multiply(change, product_, transposed_);
+  system_->pass(product_, residual_, transposed_);
+  residual_ = change - residual_;
+  const bool slow = !(residual_.norm() <= kSlow * change.norm());
+  change += residual_, contraction_ = 2 * kCloseness;
+  return slow;
+}
+
+// A solution by layers if that helps, and a pass for what that leaves. May overwrite b.
+void Corrector::precondition(Vector& b, Vector& x) {
+  if (!layered_) return system_->pass(b, x, transposed_);
+  layers_.solve(b, coarse_);
+  system_->multiply(coarse_, scratch_, transposed_);
+  b -= scratch_;
+  system_->pass(b, x, transposed_);
+  x += coarse_;
+}
+
+// Solves  P(A x) = P(defect), starting from x = P(defect), where P preconditions.
 void Corrector::accelerate() {
   const auto apply = [&](const Vector& in, Vector& out) {
     system_->multiply(in, product_, transposed_);
-    system_->pass(product_, out, transposed_);
+    precondition(product_, out);
   };
+  layered_ = layers_.build(*system_, transposed_);
+  precondition(defect, change);
   // A pass shows only a part of the slowest errors: about the part that it showed of the change.
   const float first = change.norm();
   const auto small = [&] {
@@ -46,9 +73,8 @@ void Corrector::accelerate() {
   };
   apply(change, residual_);
   residual_ = change - residual_;
-  stiff_ = !(residual_.norm() <= kSlow * first);
   float rho = 0;
-  for (int step = 0; stiff_ && step < kMostSteps && !small(); ++step) {
+  for (int step = 0; step < kMostSteps && !small(); ++step) {
     if (step == 0 || !(std::abs(rho) > 1e-4f * residual_.norm() * shadow_.norm())) {
       shadow_ = direction_ = residual_, rho = residual_.squaredNorm();
     }
@@ -66,7 +92,7 @@ void Corrector::accelerate() {
     rho = next;
   }
   change += residual_;
-  contraction_ = !stiff_ || small() ? 2 * kCloseness : 1;
+  contraction_ = small() ? 2 * kCloseness : 1;
 }
 
 }  // namespace cardiobayes

@@ -1,12 +1,13 @@
 // Turns a sequence of defects into corrections, each an approximate solution of a WaveSystem.
 //
 // One pass is usually close enough. When the corrections stop shrinking fast, as they do where
-// diffusion spans many cells and at slivers, passes precondition BiCGSTAB (van der Vorst 1992).
+// diffusion spans many cells and at slivers, passes and a LayerSystem precondition BiCGSTAB (van
+// der Vorst 1992).
 #pragma once
 
 #include <stdexcept>
 
-#include "eikonal/wave_system.hpp"
+#include "eikonal/layer_system.hpp"
 
 namespace cardiobayes {
 
@@ -30,13 +31,16 @@ class Corrector {
   double remaining() const;
 
  private:
+  bool is_stiff();
+  void precondition(Vector& b, Vector& x);
   void accelerate();
 
   const WaveSystem* system_ = nullptr;
-  bool transposed_ = false, stiff_ = false;
+  bool transposed_ = false, stiff_ = false, layered_ = false;
   // Of the last step: sums of magnitudes, the largest change, and the part of the error it left.
   double defect_size_ = 0, pass_size_ = 0, move_ = 0, contraction_ = 0;
-  Vector residual_, shadow_, direction_, image_, smoothed_, product_;
+  Vector residual_, shadow_, direction_, image_, smoothed_, product_, coarse_, scratch_;
+  LayerSystem layers_;
 };
 
 }  // namespace cardiobayes

@@ -11,6 +11,9 @@ using namespace simd;
 // reaches this has no gradient to speak of and takes no path: its equation is that f stays here.
 constexpr float kLeastStretch = 1e-4f;
 constexpr float kShortPath = 0.1f;  // ms
+// On obtuse cells Newton's method can go round a cycle of choices, which half steps break. They
+// begin after this many iterations without progress.
+constexpr int kPatience = 3;
 
 }  // namespace
 
@@ -204,14 +207,17 @@ double DiffusionSolver::correct(const Stencil& stencil, const Diffusion& constan
   corrector_.start(system_, false);
   update_rows(stencil, constants.tolerance, true);
   system_.plan_windows();
-  double residual = kInfinity;
+  double residual = kInfinity, least = kInfinity;
+  int stalled = 0;
   for (int iteration = 0; iteration < constants.most_iterations; ++iteration) {
     if (!corrector_.step()) break;
+    if (stalled >= kPatience) corrector_.change *= 0.5f;
     for (std::size_t row = 0; row < reached_; ++row) {
       times_[row] = std::max(times_[row] + corrector_.change[row], 0.0);
     }
     if (stencil.costly) publish();
     const double misfit = update_rows(stencil, constants.tolerance, false);
+    stalled = misfit < 0.9 * least ? 0 : stalled + 1, least = std::min(least, misfit);
     residual = std::max(misfit, corrector_.remaining());
     if (residual > constants.tolerance) continue;
     if (!stencil.costly) publish();

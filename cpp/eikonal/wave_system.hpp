@@ -31,6 +31,9 @@ class WaveSystem {
 
   std::size_t rows() const { return blocks.size() * simd::kLanes; }
 
+  // The blocks at which the window's leading edge pauses, about a layer of cells apart.
+  const std::vector<std::size_t>& stops() const { return stops_; }
+
   // Must follow any change to a block's weights.
   void classify(std::size_t block);
   // Must follow the first weights, and need not follow later ones.
@@ -49,7 +52,7 @@ class WaveSystem {
   void sweep_transposed(std::size_t begin, std::size_t end, std::size_t reached, float* b,
                         float* x) const;
 
-  std::vector<std::size_t> stops_;  // the blocks at which the window's leading edge pauses
+  std::vector<std::size_t> stops_;
 };
 
 }  // namespace cardiobayes

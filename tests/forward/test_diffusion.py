@@ -74,7 +74,7 @@ def test_a_plane_wave_meets_a_wall_at_any_spacing(kind, dim, spacing):
 
 
 @pytest.mark.parametrize("kind", ["lines", "mesh", "grid"])
-@pytest.mark.parametrize(("before", "after"), [(0.5, 1.5), (1.5, 0.5)])
+@pytest.mark.parametrize(("before", "after"), [(0.5, 1.5), (1.5, 0.5), (1.7, 0.6)])
 def test_the_delay_where_the_speed_changes(kind, before, after):
     diffusion, count = cb.Diffusion(tolerance=1e-4), 3001
     if kind == "lines":
