@@ -275,10 +275,12 @@ def _five_million():
     held = (problems.allocated_bytes() - before) / mesh.n_cells
     solver.solve(speed, cb.Onset(mesh.points[0]), at=[0])
     with_onset = (problems.allocated_bytes() - before) / mesh.n_cells
+    solver.onset_radius(mesh.points[::200])
+    most = (problems.allocated_bytes() - before) / mesh.n_cells
     ours, times = timed(partial(solver.solve, speed, [0]), 2.0)
     job, problem = "5 million tetrahedra", f"ventricle, {mesh.n_cells:,} cells"
-    remark = f"{with_onset:.0f} with the search tree that an onset needs"
-    yield Row(job, problem, f"{held:.0f} bytes a cell", remark, held, at_most=250)
+    remark = f"after onsets everywhere; {with_onset:.0f} after one, and {held:.0f} before"
+    yield Row(job, problem, f"{most:.0f} bytes a cell", remark, most, at_most=250)
     each, each_small = 1e9 * ours / mesh.n_cells, 1e9 * least / small.n_cells
     yield Row(
         job,

@@ -135,6 +135,7 @@ void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* 
       best = min(value, best);
     };
     if constexpr (Anisotropic) {
+#pragma GCC unroll 4
       for (int sides = 0; sides < 4; ++sides) {
         if (Flat && sides & (axis == 1 ? 2 : 1)) continue;
         try_octant(sides << 1 | !forwards, to_b[sides & 1], to_c[sides >> 1], Ints{} + sides);

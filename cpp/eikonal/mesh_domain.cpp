@@ -20,6 +20,7 @@ MeshDomain::MeshDomain(std::span<const Vec3> points, std::span<const CellBlock> 
   number_nodes(points);
   number_cells(blocks, zones);
   link_records();
+  make_parcels();
   node_runs = {{0, points.size()}}, cell_runs = {{0, cell_slots}};
 }
 
@@ -77,7 +78,9 @@ void MeshDomain::number_cells(std::span<const CellBlock> blocks,
   }
   cell_slots = numbered;
   zone_of_cell.assign(user_cell_.begin(), user_cell_.end());
-  if (!zones.empty()) {
+  if (zones.empty()) {
+    user_cell_ = std::vector<std::int32_t>();
+  } else {
     for (std::int32_t& zone : zone_of_cell) zone = zones[zone];
   }
 }
@@ -127,7 +130,8 @@ void MeshDomain::set_anisotropy(std::span<const double> tensors) {
   for (std::int32_t cell = 0; cell < std::int32_t(cell_slots); ++cell) {
     Symmetric3<double> metric;
     if (!tensors.empty()) {
-      metric = metric_of(&tensors[9 * std::size_t(user_cell_[cell])]);
+      const std::size_t user = user_cell_.empty() ? zone_of_cell[cell] : user_cell_[cell];
+      metric = metric_of(&tensors[9 * user]);
       metrics_[cell] = metric.cast<float>();
     }
     const auto nodes = corners(cell);

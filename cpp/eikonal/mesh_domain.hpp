@@ -5,6 +5,7 @@
 // padding node. The records take 160 bytes for a tetrahedron.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <mutex>
 
@@ -49,12 +50,19 @@ class MeshDomain final : public Domain {
     Gram<simd::Floats> gram;
     simd::Ints corner[3], cell;
   };
+  // Consecutive cells, which lie close together. Each parcel's search tree is built when an onset
+  // first comes near it, since one over a whole large mesh would take as long as several solves.
+  struct Parcel {
+    static constexpr std::size_t kCells = 1 << 16;
+    Vec3 low, high;
+    mutable std::once_flag tree_built;
+    mutable std::unique_ptr<SimplexTree> tree;
+  };
   // The cells with the same number of corners, which are consecutive.
   struct Kind {
     std::int32_t first = 0;
     std::vector<std::int32_t> nodes;
-    mutable std::once_flag tree_built;
-    mutable std::unique_ptr<SimplexTree> tree;
+    std::deque<Parcel> parcels;
   };
 
   Record record(std::int32_t node) const {
@@ -80,6 +88,7 @@ class MeshDomain final : public Domain {
   void number_nodes(std::span<const Vec3> points);
   void number_cells(std::span<const CellBlock> blocks, std::span<const std::int32_t> zones);
   void link_records();
+  void make_parcels();
   template <bool Tetrahedra>
   void relax_cells(int place, std::int32_t node, const double* times, const float* speed,
                    Offers& offers) const;
@@ -89,7 +98,7 @@ class MeshDomain final : public Domain {
   std::int32_t padding_ = 0;
   Kind kinds_[5];  // by number of corners
   int top_corners_ = 0;
-  std::vector<std::int32_t> user_cell_;
+  std::vector<std::int32_t> user_cell_;     // empty when each cell is its own zone
   std::vector<Symmetric3<float>> metrics_;  // empty when isotropic
   std::size_t fields_ = kFields;
   LargeVector<std::uint32_t> first_;  // how many incidences precede each node's

@@ -9,13 +9,43 @@ constexpr double kTouching = 0.1;
 
 }  // namespace
 
+void MeshDomain::make_parcels() {
+  for (std::size_t n = 2; n <= 4; ++n) {
+    const std::vector<std::int32_t>& nodes = kinds_[n].nodes;
+    for (std::size_t first = 0; first < nodes.size(); first += n * Parcel::kCells) {
+      Vec3 low = points_[nodes[first]], high = low;
+      for (std::size_t i = first; i < std::min(first + n * Parcel::kCells, nodes.size()); ++i) {
+        low = lower(low, points_[nodes[i]]), high = upper(high, points_[nodes[i]]);
+      }
+      Parcel& parcel = kinds_[n].parcels.emplace_back();
+      parcel.low = low, parcel.high = high;
+    }
+  }
+}
+
 Foot MeshDomain::nearest(int n, Vec3 position) const {
   const Kind& kind = kinds_[n];
-  std::call_once(kind.tree_built,
-                 [&] { kind.tree = std::make_unique<SimplexTree>(points_, kind.nodes, n); });
-  Foot foot = kind.tree->nearest(position);
-  foot.cell += kind.first;
-  return foot;
+  std::vector<std::pair<double, std::size_t>> by_gap;
+  for (const Parcel& parcel : kind.parcels) {
+    const Vec3 gap = upper(upper(parcel.low - position, position - parcel.high), {});
+    by_gap.emplace_back(norm(gap), by_gap.size());
+  }
+  std::ranges::sort(by_gap);
+  Foot best;
+  for (const auto& [gap, number] : by_gap) {
+    if (best.cell >= 0 && gap >= best.distance) break;
+    const Parcel& parcel = kind.parcels[number];
+    const std::size_t first = number * Parcel::kCells;
+    std::call_once(parcel.tree_built, [&] {
+      const auto rest = std::span(kind.nodes).subspan(first * n);
+      parcel.tree = std::make_unique<SimplexTree>(
+          points_, rest.first(std::min(rest.size(), n * Parcel::kCells)), n);
+    });
+    Foot foot = parcel.tree->nearest(position);
+    foot.cell += kind.first + std::int32_t(first);
+    if (best.cell < 0 || foot.distance < best.distance) best = foot;
+  }
+  return best;
 }
 
 Domain::Landing MeshDomain::land(Vec3 position) const {

@@ -105,6 +105,22 @@ def test_a_zone_acts_as_the_sum_of_its_cells(kind, diffusion):
     np.testing.assert_allclose(by_zone.vjp(weights).speed, summed, rtol=1e-3)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_chosen_nodes_may_repeat_or_be_unreached(kind, diffusion):
+    domain, anisotropy, speed, sources = sample(kind)
+    x = centres(domain)[..., 0]
+    solution = cb.Eikonal(domain, anisotropy, diffusion).linearise(
+        np.where(x > np.quantile(x, 0.8), 0, speed), sources
+    )
+    unreached = np.flatnonzero(np.isinf(flat(domain, solution.times)))
+    nodes = np.array([*unreached[:2], *np.tile(np.arange(0, len(domain.points), 7), 2)])
+    chosen = solution.jvp(speed, at=addresses(domain, nodes))
+    np.testing.assert_array_equal(chosen, flat(domain, solution.jvp(speed))[nodes])
+    assert chosen.any()
+    assert len(unreached) > 1
+    assert not chosen[:2].any()
+
+
 def test_a_solution_outlives_its_solver_and_later_solves(diffusion):
     domain, anisotropy, speed, sources = sample("tetrahedra")
     solver = cb.Eikonal(domain, anisotropy, diffusion)

@@ -118,6 +118,16 @@ def test_times_hardly_ripple_as_an_onset_moves_over_voxels(anisotropy):
     assert _ripple(along, times) < 0.1
 
 
+def test_onsets_are_found_anywhere_in_a_mesh_that_is_searched_in_parts():
+    mesh = block((280, 280), 1.0, jitter=0.15)
+    assert mesh.n_cells > 2 * 2**16
+    spots = np.random.default_rng(0).choice(mesh.n_cells, 12)
+    positions, corners = mesh.points[mesh.cells[spots]].mean(axis=1), mesh.cells[spots, 0]
+    times = cb.Eikonal(mesh).solve(1.0, cb.Onset(positions), at=corners)
+    exact = np.linalg.norm(mesh.points[corners] - positions, axis=1)
+    np.testing.assert_allclose(times.diagonal(), exact, atol=1e-5)
+
+
 def test_an_onset_is_placed_in_the_frame_of_a_turned_grid():
     axes = np.array([[0, 0, 1.0], [0.6, -0.8, 0], [0.8, 0.6, 0]])
     grid = cb.Grid(np.ones((9, 10, 11)), (1.0, 0.8, 1.2), origin=(50, -20, 7), axes=axes)
