@@ -71,7 +71,7 @@ def annotate(
     from ..io.electrograms import read_electrograms, read_positions
     from ..mapping import annotation
     from ..studies.annotation_output import FILES, MarksReport
-    from ..studies.result import claim_folder
+    from ..studies.folders import claim_folder
 
     source = read_electrograms(
         signals, rate=rate, kind=kind, name=name, channels=channels, time_runs=time_runs

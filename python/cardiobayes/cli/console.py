@@ -88,3 +88,8 @@ def writing(path: Path, overwrite: bool) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def point_to_report(folder: Path) -> None:
+    if (folder / "report.html").exists():
+        print(f"Open {folder / 'report.html'} in a browser to see it")

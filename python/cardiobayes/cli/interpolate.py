@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 import cardiobayes as cb
 
 from ..errors import InputError
-from .console import OUTPUT, Figures, NoReport, Overwrite, Threads
-from .personalise import _point_to_report
+from .console import OUTPUT, Figures, NoReport, Overwrite, Threads, point_to_report
 from .simulate import Signed
 
 
@@ -81,7 +80,7 @@ def interpolate(
     negative_times
         Take values between -100 and 0 for times, and not for pace-match scores.
     """
-    from ..studies.result import claim_folder
+    from ..studies.folders import claim_folder
     from ..studies.surface_result import FILES
 
     if method == "spde" and (basis or modes is not None):
@@ -134,7 +133,7 @@ def interpolate(
     print(field)
     field.save(output, overwrite=overwrite, report=not no_report)
     print(f"The result is in {output}")
-    _point_to_report(output)
+    point_to_report(output)
     if figures:
         field.save_figures(output / "figures", figures, overwrite=overwrite)
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from ..studies.case import PLAIN
 from .console import (
     NOT_CONVERGED,
     OUTPUT,
+    Figures,
+    NoReport,
     Overwrite,
     Quiet,
     Seed,
     Threads,
+    point_to_report,
     progress_bars,
     writing,
 )
@@ -35,8 +38,8 @@ def personalise(
     no_refine: bool = False,
     exact: bool = False,
     plain: bool = False,
-    no_report: bool = False,
-    figures: Literal["png", "svg", "pdf"] | None = None,
+    no_report: NoReport = False,
+    figures: Figures = None,
     seed: Seed = 0,
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -66,16 +69,13 @@ def personalise(
         Sample the solver itself, with no surrogate: the reference, at about 100 times the solves.
     plain
         Take the errors for independent Gaussian noise: no outliers, model error or mesh error.
-    no_report
-        Do not write report.html.
-    figures
-        Also write the report's figures in this format, in a subfolder named figures.
     """
-    from ..studies.result import claim_folder
+    from ..studies.folders import claim_folder
+    from ..studies.result import FILES
 
     loaded = cb.read_case(case)
     loaded = replace(loaded, errors=PLAIN) if plain else loaded
-    claim_folder(output, overwrite)
+    claim_folder(output, overwrite, FILES)
     with progress_bars(quiet) as progress:
         result = cb.personalise(
             loaded,
@@ -93,7 +93,7 @@ def personalise(
     print(result)
     result.save(output, overwrite=overwrite, report=not no_report)
     print(f"The result, with all its draws, is in {output}")
-    _point_to_report(output)
+    point_to_report(output)
     for earlier in (output / "figures").glob("*") if overwrite else ():
         if re.fullmatch(rf"({'|'.join(result.figure_names)})(_\d+)?\.(png|svg|pdf)", earlier.name):
             earlier.unlink()  # it shows the result that was replaced
@@ -142,10 +142,11 @@ def demo(
         A folder for the result. By default nothing is written.
     """
     from ..studies.demo import simulated_case
-    from ..studies.result import claim_folder
+    from ..studies.folders import claim_folder
+    from ..studies.result import FILES
 
     if output:
-        claim_folder(output, overwrite)
+        claim_folder(output, overwrite, FILES)
     case, truth = simulated_case(seed)
     print(f"A simulated patient: {case.mesh}, {case.maps[0].lat_map}")
     with progress_bars(quiet) as progress:
@@ -171,10 +172,5 @@ def demo(
     if output:
         result.save(output, overwrite=overwrite)
         print(f"The result is in {output}")
-        _point_to_report(output)
+        point_to_report(output)
     return 0 if result.converged else NOT_CONVERGED
-
-
-def _point_to_report(folder: Path) -> None:
-    if (folder / "report.html").exists():
-        print(f"Open {folder / 'report.html'} in a browser to see it")

@@ -19,8 +19,8 @@ from ..mapping.lat_map import LatMap
 from ..mapping.marks import Marks
 from ..report.content import Report, Section
 from . import reporting_marks
+from .folders import claim_folder, explaining
 from .illustrated import Illustrated
-from .result import claim_folder, explaining
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

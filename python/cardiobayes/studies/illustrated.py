@@ -4,16 +4,18 @@ import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from .._archive import PathLike, replacing
 from ..errors import InputError
 from ..report.content import Report
 from ..report.page import fragment, page
-from .result import FigureFormat, claim_folder, explaining
+from .folders import claim_folder, explaining
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+FigureFormat = Literal["png", "svg", "pdf"]
 
 
 class Illustrated(ABC):

@@ -115,7 +115,7 @@ def observe(
         dropped["on tissue that no wave reaches"] = count - len(kept)
     if len(kept) < max(FEWEST_POINTS, count / 2):
         raise InputError(
-            f"{len(kept)} of the map's {count} distinct points lie on tissue that the onset reaches; "
+            f"{len(kept)} of the map's {count} distinct points lie where the onset can reach; "
             f"at least {FEWEST_POINTS}, and half of them, must. Check the onset and blocked tissue"
         )
     return Observations(

@@ -20,12 +20,13 @@ from ..report.content import Section, Shape
 from .block import Block, blocked_cells
 from .case import Case
 from .fitting import evenly
+from .folders import explaining
 from .model_error import MeshError, measure_mesh_error
 from .noise import MS_PER_MM, band_in_sd
 from .places import Places, Points
 from .progress import Progress, stage
 from .reporting_charts import bands
-from .result import Result, explaining
+from .result import Result
 from .saved import Opened, model_of
 
 if TYPE_CHECKING:

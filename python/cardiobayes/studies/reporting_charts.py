@@ -52,7 +52,9 @@ def fit(result: "Result", number: int) -> Section:
         series = []
         for name, variance, colour in (("with noise", total, PALE), ("model alone", own, ORANGE)):
             half = Z90 * np.sqrt([variance[group].mean() for group in groups])
-            series.append(_band(time, middle - half, middle + half, colour, f"90% band, {name}"))
+            series.append(
+                band_series(time, middle - half, middle + half, colour, f"90% band, {name}")
+            )
         kept, aside = rows[sound[rows]], rows[~sound[rows]]
         series.insert(1, Series("dots", predicted[kept], values[kept], BLUE))
         if len(aside):
@@ -88,8 +90,8 @@ def parameters(result: "Result") -> Section:
         if law := result.model.laws.get(name):
             edges = law.quantiles(np.linspace(0, 1, 41))
             density = (1 / 40 / np.diff(edges)).repeat(2)
-            series.append(_band(edges.repeat(2)[1:-1], 0 * density, density, GREY, "prior"))
-        series.append(_histogram(result.draws[name], BLUE, "posterior", density=True))
+            series.append(band_series(edges.repeat(2)[1:-1], 0 * density, density, GREY, "prior"))
+        series.append(histogram(result.draws[name], BLUE, "posterior", density=True))
         label = {"m/s": "speed (m/s)", "ms": "time (ms)", "": "ratio"}[unit_of(name)]
         charts.append(Chart(name, label, "probability density", series))
     if layer:
@@ -151,7 +153,7 @@ def points(result: "Result", number: int) -> Section:
         )
     charts = [
         # Rounded, or points that lie on the surface would fill the axis with rounding error.
-        Chart(title, "distance to the surface (mm)", "points", [_histogram(d.round(2), BLUE)])
+        Chart(title, "distance to the surface (mm)", "points", [histogram(d.round(2), BLUE)])
         for title, d in distances.items()
     ]
     rows = [("Fitted", f"{found['points']:,}")]
@@ -174,7 +176,7 @@ def bands(
         (parameters, ORANGE, "parameters"),
     )
     series = [
-        _band(rank.astype(float), band[0, rows], band[1, rows], colour, f"90%, {name}")
+        band_series(rank.astype(float), band[0, rows], band[1, rows], colour, f"90%, {name}")
         for band, colour, name in named
     ]
     if measured is not None:
@@ -185,8 +187,8 @@ def bands(
 def probabilities(names: Sequence[str], chance: Floats, label: str) -> Chart:
     rows = np.arange(len(names))
     series = [
-        _bars(np.zeros(len(names)), np.ones(len(names)), PALE),
-        _bars(np.zeros(len(names)), chance, VERMILION),
+        bar_series(np.zeros(len(names)), np.ones(len(names)), PALE),
+        bar_series(np.zeros(len(names)), chance, VERMILION),
         Series("dots", chance, rows, INK),
     ]
     return Chart("By tissue", label, "", series, names)
@@ -210,24 +212,24 @@ def _intervals(result: "Result", title: str, names: list[str]) -> Chart:
     )
     prior = np.array([result.model.laws[name].quantiles([0.05, 0.95]) for name in names])
     series = [
-        _bars(prior[:, 0], prior[:, 1], GREY, "prior, 90%"),
-        _bars(low, high, BLUE, "posterior, 90%"),
+        bar_series(prior[:, 0], prior[:, 1], GREY, "prior, 90%"),
+        bar_series(low, high, BLUE, "posterior, 90%"),
         Series("dots", mean, np.arange(len(names)), INK, labels=names),
     ]
     return Chart(title, "speed (m/s)", "", series, [name.split(".", 1)[1] for name in names])
 
 
-def _bars(low: Floats, high: Floats, colour: str, name: str | None = None) -> Series:
+def bar_series(low: Floats, high: Floats, colour: str, name: str | None = None) -> Series:
     """A level bar in each row."""
     x = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
     return Series("bar", x, np.arange(len(low)).repeat(3), colour, name)
 
 
-def _band(x: Floats, low: Floats, high: Floats, colour: str, name: str) -> Series:
+def band_series(x: Floats, low: Floats, high: Floats, colour: str, name: str) -> Series:
     return Series("area", np.r_[x, x[::-1]], np.r_[low, high[::-1]], colour, name)
 
 
-def _histogram(
+def histogram(
     values: ArrayLike, colour: str, name: str | None = None, density: bool = False
 ) -> Series:
     flat = np.ravel(values)

@@ -33,8 +33,8 @@ def drawn_heart(result: "Result") -> DrawnHeart:
 def activation(result: "Result", drawn: DrawnHeart, number: int) -> Section:
     on_nodes, points = result.fields.on_nodes, result.maps[number]
     mean, sd = (on_nodes[numbered(name, number)][drawn.nodes] for name in ("lat_mean", "lat_sd"))
-    scale = _scale("activation time (ms)", colours.TIME, mean)
-    step = _round_step((scale.high - scale.low) / MOST_ISOCHRONES)
+    scale = colour_scale("activation time (ms)", colours.TIME, mean)
+    step = round_step((scale.high - scale.low) / MOST_ISOCHRONES)
     strokes, cells = isolines(drawn.shape.points, drawn.shape.triangles, mean, step)
     rows = charts.some(len(points.lat))
     landed, lat = drawn.land(points.position[rows]), points.lat[rows]
@@ -54,7 +54,7 @@ def activation(result: "Result", drawn: DrawnHeart, number: int) -> Section:
         caption += " No wave reaches the grey parts."
     maps = [
         Map("Activation time: mean", mean, scale, overlays=overlays),
-        Map("Activation time: sd", sd, _scale("sd (ms)", colours.SPREAD, sd, from_zero=True)),
+        Map("Activation time: sd", sd, colour_scale("sd (ms)", colours.SPREAD, sd, from_zero=True)),
     ]
     return Section(f"Activation{charts.of_map(result, number)}", caption, maps, views=drawn.views())
 
@@ -165,19 +165,19 @@ def _by_tissue(result: "Result", name: str) -> Floats:
 
 def _speed_scales(mean: Floats, sd: Floats, from_zero: bool) -> tuple[Scale, Scale]:
     return (
-        _scale("speed (m/s)", colours.SPEED, mean, from_zero),
-        _scale("sd (m/s)", colours.SPREAD, sd, from_zero=True),
+        colour_scale("speed (m/s)", colours.SPEED, mean, from_zero),
+        colour_scale("sd (m/s)", colours.SPREAD, sd, from_zero=True),
     )
 
 
-def _scale(label: str, stops: str, values: Floats, from_zero: bool = False) -> Scale:
+def colour_scale(label: str, stops: str, values: Floats, from_zero: bool = False) -> Scale:
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
     low = 0.0 if from_zero else low
     return Scale(label, stops.split(), low, high if high - low > 1e-6 else low + 1)
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
     steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
     return float(steps[steps >= least][0])

@@ -8,7 +8,7 @@ from ..mapping.lat_map import LatMap
 from ..mapping.marks import Marks, robust_sd
 from ..report.colours import BLUE, GREY, INK, ORANGE, PALE, TIME, VERMILION
 from ..report.content import Chart, Report, Section, Series, Shape, Table, Verdict
-from .reporting_charts import _band, _histogram, some
+from .reporting_charts import band_series, histogram, some
 
 TITLE = "Activation times from electrograms"
 NO_SHAPE = Shape(np.zeros((0, 3)), np.zeros((0, 3), int), np.zeros((0, 2), int), np.eye(3)[2], {})
@@ -44,8 +44,8 @@ def beat_chart(marks: Marks, beat: int) -> Chart:
         height = np.array([(mean - 2 * sd).min(), (mean + 2 * sd).max()])
         span = lat + marks.sd[beat] * np.array([-1, 1])
         series += [
-            _band(span, height[[0, 0]], height[[1, 1]], PALE, "time ± sd"),
-            _band(fine, mean - 2 * sd, mean + 2 * sd, ORANGE, "fit ± 2 sd"),
+            band_series(span, height[[0, 0]], height[[1, 1]], PALE, "time ± sd"),
+            band_series(fine, mean - 2 * sd, mean + 2 * sd, ORANGE, "fit ± 2 sd"),
             Series("line", fine, mean, INK),
             Series("line", np.full(2, lat), height, VERMILION),
         ]
@@ -160,7 +160,7 @@ def _uncertainty(marks: Marks) -> Section | None:
     dots = timed[some(len(timed))]
     scatter = Series("dots", marks.amplitude[dots], marks.sd[dots], BLUE)
     charts = [
-        Chart("All beats", "sd (ms)", "beats", [_histogram(marks.sd[timed].round(3), BLUE)]),
+        Chart("All beats", "sd (ms)", "beats", [histogram(marks.sd[timed].round(3), BLUE)]),
         Chart("Against amplitude", "amplitude, peak to peak", "sd (ms)", [scatter]),
     ]
     caption = (
@@ -183,9 +183,7 @@ def _comparison(marks: Marks) -> Section | None:
     series = [Series("line", diagonal, diagonal, INK), Series("dots", x, y, BLUE)]
     charts = [
         Chart("Times after the reference", "mapping system (ms)", "here (ms)", series),
-        Chart(
-            "Differences", "here − system (ms)", "beats", [_histogram(difference.round(2), BLUE)]
-        ),
+        Chart("Differences", "here − system (ms)", "beats", [histogram(difference.round(2), BLUE)]),
     ]
     caption = (
         f"The median difference from the mapping system's own marks is {np.median(difference):.1f} "

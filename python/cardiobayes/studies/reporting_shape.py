@@ -55,11 +55,11 @@ class DrawnHeart:
         everything = np.vstack(list(parts.values()))
         first, row_of = _distinct(everything)
         lines = np.vstack([np.empty((0, 2), int), *(b for b in blocks if b.shape[1] == 2)])
-        used, (triangles, local_lines) = _renumber([everything[first], lines])
+        used, (triangles, local_lines) = renumber([everything[first], lines])
         (faces, triangles), (wires, local_lines) = thin(
             points[used], [triangles, local_lines], MOST_CELLS
         )
-        kept, (triangles, local_lines) = _renumber([triangles, local_lines])
+        kept, (triangles, local_lines) = renumber([triangles, local_lines])
         self.nodes, self.thinned = used[kept], len(faces) < len(first)
         self.cells = np.concatenate(
             [_owners(heart, everything[first[faces]]), _owners(heart, lines[wires])]
@@ -125,7 +125,7 @@ class DrawnHeart:
     def _view(self, cells: Ints, towards_eye: Floats) -> View:
         shape, count = self.shape, len(self.shape.triangles)
         blocks = [shape.triangles[cells[cells < count]], shape.lines[cells[cells >= count] - count]]
-        points = shape.points[_renumber(blocks)[0]]
+        points = shape.points[renumber(blocks)[0]]
         centre = (points.min(axis=0) + points.max(axis=0)) / 2
         return View(
             cells, towards_eye, centre, np.linalg.norm(points - centre, axis=1).max().item()
@@ -147,7 +147,7 @@ def _orientation(heart: Heart, centre: Floats, focus: Floats) -> tuple[Floats, F
     spreads, axes = np.linalg.eigh(np.cov(sample.T))
     if spreads[0] < 1e-6 * spreads[2]:
         normal = axes[:, 0] * np.sign(axes[np.abs(axes[:, 0]).argmax(), 0])
-        return _across(np.array([0.0, 1.0, 0.0]), normal), normal, True
+        return across(np.array([0.0, 1.0, 0.0]), normal), normal, True
     up = axes[:, 2]
     if heart.surfaces:
         cup = max(heart.surfaces.values(), key=len)
@@ -156,10 +156,10 @@ def _orientation(heart: Heart, centre: Floats, focus: Floats) -> tuple[Floats, F
             rise = heart.points[pairs[counts == 1]].mean(axis=(0, 1)) - centre
             if np.linalg.norm(rise) > 0.3 * np.sqrt(spreads[2]):
                 up = rise / np.linalg.norm(rise)
-    return up, _across(focus - centre, up), False
+    return up, across(focus - centre, up), False
 
 
-def _across(direction: Floats, axis: Floats) -> Floats:
+def across(direction: Floats, axis: Floats) -> Floats:
     """The unit vector normal to `axis` that is nearest to `direction`."""
     normal = direction - (direction @ axis) * axis
     if np.linalg.norm(normal) < 1e-6:
@@ -189,7 +189,7 @@ def _distinct(triangles: Ints) -> tuple[Ints, Ints]:
     return np.unique(edge << 32 | c, return_index=True, return_inverse=True)[1:]
 
 
-def _renumber(blocks: list[Ints]) -> tuple[Ints, list[Ints]]:
+def renumber(blocks: list[Ints]) -> tuple[Ints, list[Ints]]:
     """The nodes in use, and the blocks as rows of those."""
     used = np.bincount(np.concatenate([block.ravel() for block in blocks])) > 0
     row = np.cumsum(used) - 1

@@ -1,13 +1,8 @@
 """A personalisation's outcome, and its folder."""
 
 import json
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 
@@ -16,27 +11,24 @@ from .._archive import PathLike, replacing
 from .._checks import Floats
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
-from ..errors import InputError
 from ..io.columns import write_columns
 from ..io.posterior_nc import write_posterior
 from ..io.vtk import write_mesh
 from ..report.content import Report
-from ..report.page import fragment, page
+from ..report.page import fragment
 from . import reporting
 from .ensemble import Ensemble
 from .fields import Fields
+from .folders import claim_folder, explaining
+from .illustrated import Illustrated
 from .model import ActivationModel
 from .observations import Observations
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 FILES = ("posterior.nc", "fields.vtu", "points.csv", "ensemble.npz", "summary.json", "report.html")
-FigureFormat = Literal["png", "svg", "pdf"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result:
+class Result(Illustrated):
     """What `personalise` returns."""
 
     summary: dict[str, Any]  # as in summary.json
@@ -114,7 +106,7 @@ class Result:
 
         report.html follows them. If it cannot be written, that is a warning and not an error.
         """
-        target = claim_folder(folder, overwrite)
+        target = claim_folder(folder, overwrite, FILES)
         stats = self.sample_stats | {
             "diverging": self.sample_stats["diverging"] > 0,
             "n_steps": self.sample_stats["n_steps"].astype(int),
@@ -133,48 +125,14 @@ class Result:
                 write_mesh(fields, self.mesh())
                 summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
             (target / "report.html").unlink(missing_ok=True)  # it would describe an earlier result
-        if not report:
-            return
-        try:
-            with replacing(target / "report.html") as path:
-                path.write_text(page(self._report), encoding="utf-8", errors="replace")
-        except Exception as error:
-            message = f"the result is saved in {target}, but its report failed: {error!r}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        if report:
+            self._write_report(target)
 
-    @property
-    def figure_names(self) -> list[str]:
-        return list(self._report.sections)
-
-    def figure(self, name: str) -> "Figure":
-        """One of the report's figures, from `figure_names`. It needs no display."""
-        from ..report.figures import figure
-
-        if name not in self.figure_names:
-            raise InputError(
-                f"this result has no figure {name!r}; choose from {', '.join(self.figure_names)}"
-            )
-        return figure(self._report.sections[name], self._report.shape)
-
-    def save_figures(
-        self, folder: PathLike, format: FigureFormat = "png", *, overwrite: bool = False
-    ) -> list[Path]:
-        """Write every figure as NAME.png, NAME.svg or NAME.pdf, and give their paths."""
-        if format not in get_args(FigureFormat):
-            raise InputError(f"format is {format!r}; give 'png', 'svg' or 'pdf'")
-        files = {name: f"{name}.{format}" for name in self.figure_names}
-        target = claim_folder(folder, overwrite, files.values())
-        for name, file in files.items():
-            with explaining(target), replacing(target / file) as path:
-                self.figure(name).savefig(path)
-        return [target / file for file in files.values()]
-
-    @cached_property
-    def _report(self) -> Report:
+    def _describe(self) -> Report:
         return reporting.describe(self)
 
     def _repr_html_(self) -> str:
-        return fragment(reporting.verdict(self))
+        return fragment(reporting.verdict(self))  # without the cost of the figures
 
     def __repr__(self) -> str:
         lines = [f"{'parameter':<22}{'mean':>9}{'sd':>9}{'5%':>9}{'95%':>9}{'R-hat':>8}{'ESS':>7}"]
@@ -200,29 +158,6 @@ class Result:
         lines += [f"Warning: {warning}" for warning in self.summary["warnings"]]
         lines += [f"NOT CONVERGED: {problem}" for problem in self.summary["problems"][:3]]
         return "\n".join(lines)
-
-
-def claim_folder(folder: PathLike, overwrite: bool, files: Iterable[str] = FILES) -> Path:
-    """Create a result's folder, refusing to replace an earlier result unasked."""
-    target = Path(folder)
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {target}: {error.strerror}") from None
-    for name in files:
-        if (target / name).exists() and not overwrite:
-            raise InputError(
-                f"{target} holds a {name} already; choose another folder, or ask to overwrite"
-            )
-    return target
-
-
-@contextmanager
-def explaining(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
 
 
 def _numeric(arrays: dict[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from ..anatomy.thinning import thin
 from ..errors import InputError
 from ..report import colours
 from ..report.content import Chart, Map, Scale, Section, Series, Shape, View
-from .reporting_charts import _bars
-from .reporting_maps import _scale
+from .reporting_charts import bar_series
+from .reporting_maps import colour_scale
 from .reporting_shape import MOST_CELLS
 from .shape_activation import ShapeActivation
 
@@ -35,7 +35,7 @@ def shape_figure(subject: ShapeModel | ShapePosterior | ShapeActivation) -> "Fig
     from ..report.figures import figure
 
     if isinstance(subject, ShapeActivation):
-        time = _scale("activation time (ms)", colours.TIME, subject.mean)
+        time = colour_scale("activation time (ms)", colours.TIME, subject.mean)
         maps = [Map("Activation time", subject.mean, time), _sd("Its sd", "ms", subject.sd)]
         mesh, charts = subject.mesh, []
     elif isinstance(subject, ShapeModel | ShapePosterior):
@@ -66,7 +66,9 @@ def _drawn(mesh: Mesh) -> Shape:
 
 
 def _sd(title: str, unit_name: str, values: Floats) -> Map:
-    return Map(title, values, _scale(f"sd ({unit_name})", colours.SPREAD, values, from_zero=True))
+    return Map(
+        title, values, colour_scale(f"sd ({unit_name})", colours.SPREAD, values, from_zero=True)
+    )
 
 
 def _modes(model: ShapeModel, triangles: Ints) -> list[Map]:
@@ -90,8 +92,8 @@ def _scores(posterior: ShapePosterior) -> Chart:
     half = 2 * np.sqrt(np.diag(posterior.score_covariance))[:SCORES_SHOWN]
     two = np.full(len(mean), 2.0)
     series = [
-        _bars(-two, two, colours.GREY, "prior ± 2 sd"),
-        _bars((mean - half) / prior, (mean + half) / prior, colours.BLUE, "posterior ± 2 sd"),
+        bar_series(-two, two, colours.GREY, "prior ± 2 sd"),
+        bar_series((mean - half) / prior, (mean + half) / prior, colours.BLUE, "posterior ± 2 sd"),
         Series("dots", mean / prior, np.arange(len(mean)), colours.INK),
     ]
     names = [f"mode {k + 1}" for k in range(len(mean))]

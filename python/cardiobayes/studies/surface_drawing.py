@@ -14,9 +14,9 @@ from ..mapping.shell import Shell
 from ..mapping.sites import HeldOut
 from ..report import colours
 from ..report.content import Chart, Map, Overlay, Scale, Section, Series, Shape, Table, View
-from .reporting_charts import _histogram, some
-from .reporting_maps import MOST_ISOCHRONES, _round_step, _scale
-from .reporting_shape import MOST_CELLS, _across, _renumber
+from .reporting_charts import histogram, some
+from .reporting_maps import MOST_ISOCHRONES, colour_scale, round_step
+from .reporting_shape import MOST_CELLS, across, renumber
 
 MOST_ARROWS = 500
 
@@ -27,16 +27,16 @@ class DrawnSurface:
     def __init__(self, shell: Shell, focus: Floats) -> None:
         surface = shell.surface
         [(self.cells, triangles)] = thin(surface.points, [surface.cells], MOST_CELLS)
-        self.nodes, [triangles] = _renumber([triangles])
+        self.nodes, [triangles] = renumber([triangles])
         points = surface.points[self.nodes]
         centre = (points.min(axis=0) + points.max(axis=0)) / 2
         radius = float(np.linalg.norm(points - centre, axis=1).max())
         spreads, axes = np.linalg.eigh(np.cov(points.T))
         if spreads[0] < 0.01 * spreads[1]:
-            eyes, up = {"Face on": axes[:, 0]}, _across(np.array([0.0, 1.0, 0.0]), axes[:, 0])
+            eyes, up = {"Face on": axes[:, 0]}, across(np.array([0.0, 1.0, 0.0]), axes[:, 0])
         else:
             up = np.array([0.0, 0.0, 1.0])
-            front = _across(focus - centre, up)
+            front = across(focus - centre, up)
             eyes = {"Early side": front, "Far side": -front, "From above": up - 0.3 * front}
         every = np.arange(len(triangles))
         views = {name: View(every, unit(eye), centre, radius) for name, eye in eyes.items()}
@@ -55,7 +55,7 @@ class DrawnSurface:
         """Times at the user's nodes, with their isochrones and the measured points."""
         values, rows = mean[self.nodes], some(len(lat))
         scale = scale or time_scale(values)
-        step = _round_step((scale.high - scale.low) / MOST_ISOCHRONES)
+        step = round_step((scale.high - scale.low) / MOST_ISOCHRONES)
         strokes, cells = isolines(self.shape.points, self.shape.triangles, values, step)
         labels = [f"measured {time:.1f} ms" for time in lat[rows]]
         overlays = [
@@ -94,13 +94,13 @@ class DrawnSurface:
 
 
 def time_scale(values: Floats) -> Scale:
-    return _scale("activation time (ms)", colours.TIME, values)
+    return colour_scale("activation time (ms)", colours.TIME, values)
 
 
 def clipped_scale(label: str, stops: str, values: Floats, from_zero: bool = False) -> Scale:
     """Without the last 1% at each end, where a few cells would use up the colours."""
     finite = values[np.isfinite(values)]
-    return _scale(
+    return colour_scale(
         label, stops, np.quantile(finite, [0.01, 0.99]) if len(finite) else finite, from_zero
     )
 
@@ -118,7 +118,7 @@ def validation(
     ]
     z = np.linspace(-4, 4, 81)
     standardised = [
-        _histogram(
+        histogram(
             np.clip(held_out.residual / held_out.sd, -6, 6)[scored], colours.BLUE, "found", True
         ),
         Series("dashed", z, np.exp(-z * z / 2) / np.sqrt(2 * np.pi), colours.INK, "expected"),
@@ -145,7 +145,7 @@ def points(distance: Floats, summary: Mapping[str, Any]) -> Section:
     rows = [("Points fitted", f"{summary['points']:,}")]
     for kind, counts in (("Points dropped", summary["dropped"]), ("Mesh", summary["repairs"])):
         rows += [(f"{kind}: {reason}", f"{count:,}") for reason, count in counts.items()]
-    series = [_histogram(distance.round(2), colours.BLUE)]
+    series = [histogram(distance.round(2), colours.BLUE)]
     chart = Chart("Projection", "distance to the surface (mm)", "points", series)
     return Section("The map's points", caption, charts=[chart], table=Table(("", "Count"), rows))
 

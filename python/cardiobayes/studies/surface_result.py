@@ -17,8 +17,8 @@ from ..io.vtk import write_mesh
 from ..mapping.shell import Shell
 from ..mapping.sites import HeldOut, Sites
 from ..report.content import Verdict
+from .folders import claim_folder, explaining
 from .illustrated import Illustrated
-from .result import claim_folder, explaining
 
 FILES = ("summary.json", "fields.vtu", "points.csv", "report.html")
 FORMAT_VERSION = 1
