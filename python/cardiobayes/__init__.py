@@ -54,9 +54,11 @@ if TYPE_CHECKING:
     from .mapping.eigenbasis import Eigenbasis
     from .mapping.electrograms import Electrograms
     from .mapping.marks import Marks
+    from .mapping.paced_map import PacedMap
     from .studies.advice import Advice, advise
     from .studies.annotation_output import MarksReport
     from .studies.block import Block
+    from .studies.calibrate import calibrate
     from .studies.case_file import read_case
     from .studies.export import export_opencarp
     from .studies.inspection import inspect_file
@@ -70,6 +72,8 @@ if TYPE_CHECKING:
     from .studies.shape_figures import shape_figure
     from .studies.simulate import Simulation, simulate, simulate_case
     from .studies.starter import write_starter_case
+    from .studies.twin import Twin
+    from .studies.twin_preparation import prepare_twin
 
 __version__ = "0.1.0"
 
@@ -85,17 +89,20 @@ _LAZY = {
     "Marks": "mapping.marks",
     "MarksReport": "studies.annotation_output",
     "NeuralPosterior": "inference.neural_posterior",
+    "PacedMap": "mapping.paced_map",
     "Parameters": "inference.parameters",
     "Prediction": "studies.prediction",
     "PreparedSurrogate": "studies.prepared",
     "Result": "studies.result",
     "ShapeModel": "anatomy.shape_model",
     "Simulation": "studies.simulate",
+    "Twin": "studies.twin",
     "activation_over_shapes": "studies.shape_activation",
     "active_subspace": "inference.sensitivity",
     "advise": "studies.advice",
     "aha_segments": "anatomy.aha",
     "annotate": "mapping.annotation",
+    "calibrate": "studies.calibrate",
     "export_opencarp": "studies.export",
     "inspect_file": "studies.inspection",
     "interpolate": "studies.interpolate",
@@ -105,6 +112,7 @@ _LAZY = {
     "personalise": "studies.personalise",
     "predict": "studies.prediction",
     "prepare": "studies.personalise",
+    "prepare_twin": "studies.twin_preparation",
     "read_case": "studies.case_file",
     "read_electrograms": "io.electrograms",
     "read_map": "io.maps",
@@ -149,6 +157,7 @@ __all__ = [
     "Normal",
     "Onset",
     "OnsetRegion",
+    "PacedMap",
     "PacingSite",
     "Parameters",
     "Posterior",
@@ -163,11 +172,13 @@ __all__ = [
     "StudentT",
     "Surrogate",
     "Tissue",
+    "Twin",
     "activation_over_shapes",
     "active_subspace",
     "advise",
     "aha_segments",
     "annotate",
+    "calibrate",
     "export_opencarp",
     "inspect_file",
     "instruction_set",
@@ -178,6 +189,7 @@ __all__ = [
     "personalise",
     "predict",
     "prepare",
+    "prepare_twin",
     "read_case",
     "read_electrograms",
     "read_map",
