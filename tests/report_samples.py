@@ -54,7 +54,8 @@ def _image():
     shift[2, 3] = -6
     lat_map = _noisy(np.add(grid.points[::3], (0, 0, 6)), times[::3])
     recording = cb.Recording(lat_map, grid.position((3, 3)), 0.3, alignment=cb.Alignment(shift))
-    return cb.Case(grid, {"tissue": cb.Tissue((0.3, 1.0))}, [recording]), {}
+    errors = cb.ErrorModel(correlated=False)  # which would take up the noise of so few points
+    return cb.Case(grid, {"tissue": cb.Tissue((0.3, 1.0))}, [recording], errors=errors), {}
 
 
 def _volume():

@@ -35,7 +35,8 @@ class Illustrated(ABC):
         from ..report.figures import figure
 
         if name not in self.figure_names:
-            raise InputError(f"there is no figure {name!r}; choose from {self.figure_names}")
+            names = ", ".join(self.figure_names)
+            raise InputError(f"there is no figure {name!r}; choose from {names}")
         return figure(self._report.sections[name], self._report.shape)
 
     def save_figures(
@@ -43,7 +44,7 @@ class Illustrated(ABC):
     ) -> list[Path]:
         """Write every figure as NAME.png, NAME.svg or NAME.pdf, and give their paths."""
         if format not in get_args(FigureFormat):
-            raise InputError(f"format is {format!r}; choose from {get_args(FigureFormat)}")
+            raise InputError(f"format is {format!r}; give 'png', 'svg' or 'pdf'")
         names = self.figure_names
         target = claim_folder(folder, overwrite, [f"{name}.{format}" for name in names])
         paths = [target / f"{name}.{format}" for name in names]
