@@ -1,3 +1,8 @@
+// The vectors here are explicit, and GCC 12 crashes trying to find more of them for AVX-512.
+#if defined(__AVX512F__) && defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("no-tree-slp-vectorize")
+#endif
+
 #include "eikonal/grid_domain.hpp"
 
 #include <stdexcept>
@@ -126,11 +131,13 @@ void GridDomain::relax_group(std::span<const std::int32_t> nodes, const double* 
     const auto try_octant = [&](int signs, const Relative& b, const Relative& c, Ints sides) {
       const Gram<Floats> g = octant_gram(metric, axis, signs);
       const Floats u_b = if_accepted(b) * v, u_c = if_accepted(c) * v;
-      const Floats value = (!Flat       ? earliest_arrival<true>(g, u_b, u_c)
-                            : axis == 1 ? earliest_arrival<false>(g, u_b, u_c)
-                                        : earliest_arrival<false>(
-                                              Gram<Floats>{g.aa, g.cc, {}, g.ac, {}, {}}, u_c, u_b))
-                               .value;
+      Floats value;
+      if constexpr (!Flat) {
+        value = earliest_arrival<true>(g, u_b, u_c).value;
+      } else {  // only one of the two corners lies in the plane
+        const Gram<Floats> across = axis == 1 ? g : Gram<Floats>{g.aa, g.cc, {}, g.ac, {}, {}};
+        value = earliest_arrival<false>(across, axis == 1 ? u_b : u_c, Floats{}).value;
+      }
       route = value < best ? sides << 3 | accepted_bits(b, c) : route;
       best = min(value, best);
     };
