@@ -17,8 +17,9 @@ from .tissue_fields import FieldFit, FieldPrior, FieldUpdate, Linear, named_scal
 from .tissue_table import TissueEmulator
 
 # Discrepancy that all of a map's times share: its latency in ms, a share of every time, for the
-# simulators' different speeds, and a share of every delay.
-LATENCY_SD, SPEED_SD, RESTITUTION_SD = 8.0, 0.03, 0.1
+# simulators' different speeds, a share of every delay, and more of those of the shortest intervals,
+# whose waves take off late from a small electrode.
+LATENCY_SD, SPEED_SD, RESTITUTION_SD, TAKE_OFF_SD = 8.0, 0.03, 0.1, 0.25
 # A further share of the delay varies smoothly with the interval and the time, over this many ms.
 SHAPE_SD, SHAPE_LENGTH = 0.06, 50.0
 # The rest is scaled to suit the data. A site's own is in ms and as a share of its time. That of a
@@ -41,14 +42,22 @@ def error_model(paced: Paced, times: Floats, drive: Floats) -> list[Floats]:
     typical = np.array([delay[level == k].mean() for k in level])
     own = SITE_SD**2 + (SITE_SHARE * first) ** 2 + (sites.variance() - 1)[site]
     # The shortest intervals are close to block, where the model is at its worst.
-    strain = 1 + 3 * np.exp((paced.s2[level].min() - paced.s2[level]) / 15)
+    near = np.exp((paced.s2[level].min() - paced.s2[level]) / 30)
+    strain = 1 + 3 * near**2
     of_site, of_level, alone = map(
         np.multiply, DELAY_SHARES, (delay, strain * typical, strain * delay)
     )
     apart = np.subtract.outer(paced.s2[level], paced.s2[level]) ** 2
     apart += np.subtract.outer(first, first) ** 2
     alike = np.exp(-apart / (2 * SHAPE_LENGTH**2))
-    shared = np.array([np.full(len(lat), LATENCY_SD), SPEED_SD * lat, RESTITUTION_SD * delay])
+    shared = np.array(
+        [
+            np.full(len(lat), LATENCY_SD),
+            SPEED_SD * lat,
+            RESTITUTION_SD * delay,
+            TAKE_OFF_SD * near * delay,
+        ]
+    )
     return [
         shared.T @ shared + SHAPE_SD**2 * np.outer(delay, delay) * alike,
         same_site * own,

@@ -12,7 +12,7 @@ from .tissue_fields import Bounds, FieldPrior
 from .tissue_table import TissueEmulator
 
 # Discrepancy, ms. A refractory period depends on the stimulus, and a duration on how it is read.
-REFRACTORY_SD, DURATION_SD = 5.0, 10.0
+REFRACTORY_SD, DURATION_SD = 8.0, 10.0
 BOUND_SD = 15.0  # a passing wave is a vaguer test than a stimulus
 
 

@@ -19,10 +19,10 @@ from ..forward.eikonal import Eikonal
 from ..forward.sources import Onset
 from .shell import Shell
 from .sites import Sites
-from .tissue_table import TissueEmulator, slowing_at
+from .tissue_table import TissueEmulator, slowing
 
 PARTS = 16  # of each path
-STEP = 0.05  # of finite differences in the scores
+STEP = 0.02  # of finite differences in the scores
 
 
 @dataclass(frozen=True)
@@ -93,16 +93,16 @@ def paced_times(
     Each part maps the delay at its start to that at its end, and the chain rule joins them.
     """
     varied = nudged((paths.places @ scores).reshape(-1, PARTS, 5))
-    response, curves = emulator(varied), emulator.slowing(varied)
+    response, curves = emulator(varied), emulator.curves(varied)[..., None]
     spans = paths.times[:, None] / PARTS * response.speed[0] / response.speed
-    steady = slowing_at(curves, emulator.s1 - response.refractory[..., None])
+    steady = slowing(curves, emulator.s1 - response.refractory[..., None])
 
     def crossed(part: int, delay: Floats) -> Floats:
         """By the midpoint rule, (nudges, sites, levels)."""
         spare, gained = s2 + delay - response.refractory[:, :, part, None], np.zeros(())
         for _ in range(2):
-            slowing = slowing_at(curves[:, :, part], spare + gained / 2) - steady[:, :, part]
-            gained = spans[:, :, part, None] * slowing
+            rate = slowing(curves[..., part, :], spare + gained / 2) - steady[:, :, part]
+            gained = spans[:, :, part, None] * rate
         return delay + gained
 
     delay = np.zeros((len(paths.times), len(s2)))

@@ -17,7 +17,7 @@ from ..inference.calibrator import Calibrator
 from .local_evidence import DURATION_SD, Local
 from .paced_waves import PARTS, Paced, PacedWaves
 from .tissue_fields import Bounds, FieldFit, FieldPrior, FieldUpdate, Linear, named_scales
-from .tissue_table import CURVE, DURATION, LOG_SPEED, PROBED, REFRACTORY, Drive
+from .tissue_table import CURVE, DURATION, LOG_SPEED, PROBED, REFRACTORY, TRANSIENT, Drive
 
 LATENCY_SD = 3.0  # ms
 # The sds, with discrepancy, that are usual for log speed and for log ratios of speeds.
@@ -25,12 +25,12 @@ SPEED_SD, CURVE_SD = 0.06, 0.05
 SHORTEST_PATH = 8.0  # mm
 INFORMED = 0.7  # of the prior's variance, along a direction that counts as estimated
 # In scores: errors of reading a surface as cables, which all sites share, and each one's own.
-SHARED_SD, OWN_SD = (0.1, 0.4, 0.4, 0.4, 0.2), 0.15
+SHARED_SD, OWN_SD = (0.1, 1.0, 1.0, 0.4, 0.2), 0.15
 
 
 def usual_noise(drive: Drive) -> Floats:
     """Of each of the table's outputs, for training a network."""
-    return np.r_[1.5 * SPEED_SD, DURATION_SD, 7.0, np.full(len(drive.intervals), 1.5 * CURVE_SD)]
+    return np.r_[1.5 * SPEED_SD, DURATION_SD, 9.0, np.full(len(drive.intervals), 1.5 * CURVE_SD)]
 
 
 def fit_sites(
@@ -94,6 +94,7 @@ def _along_paths(
     noise = np.ones_like(paced.lat) if paced.sd is None else paced.sd
     for site, length in enumerate(paths.times):
         measured = np.isfinite(paced.lat[:, site])
+        measured[1:] &= paced.s2[1:] > paced.s2[measured].min() + TRANSIENT
         lat, s2 = paced.lat[measured, site], paced.s2[measured]
         if length < SHORTEST_PATH or not measured[0] or lat.min() <= 0:
             continue

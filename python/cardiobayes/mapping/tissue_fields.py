@@ -20,10 +20,11 @@ from .hyperparameters import newton, quadrature
 from .spectrum import Spectrum
 
 LEVEL_SD, SMOOTHNESS = 0.85, 2.5
-# The sd of speed's field, that of the others, and their length in mm. Each is log-normal.
-MEDIANS, SPREAD = (0.4, 0.35, 20.0), 0.4
+# The sd of speed's field, that of the others, and their length in mm. Each is log-normal. Times
+# say little of the second, and Laplace's approximation understates it, so it may move least.
+MEDIANS, SPREADS = (0.4, 0.4, 18.0), (0.4, 0.1, 0.3)
 NOISE_SPREAD = 0.6  # of the log of each learnt scale of error
-LEAST_SCALE = 0.5  # the fields can mimic a discrepancy, so a close fit does not show there is none
+LEAST_SCALE = 0.8  # the fields can mimic a discrepancy, so a close fit does not show there is none
 FIBROSIS_MEANS, FIBROSIS_SD, PATCH_LENGTH = (-1.0, 0.0, 0.0, 0.0, 0.0), 0.5, 8.0
 
 
@@ -102,7 +103,7 @@ class FieldUpdate:
     def __init__(self, prior: FieldPrior, data: Linear) -> None:
         self._prior, self._data = prior, data
         self._gaps = data.values - data.slopes @ prior.mean
-        self._spreads = np.r_[[SPREAD] * len(MEDIANS), [NOISE_SPREAD] * len(data.learnt)]
+        self._spreads = np.r_[SPREADS, [NOISE_SPREAD] * len(data.learnt)]
         self.start = np.zeros(len(self._spreads))
         self._signal = lru_cache(8)(self._signal_parts)
 

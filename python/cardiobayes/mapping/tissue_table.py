@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
 from .. import __version__, _checks
@@ -30,9 +31,9 @@ INTERVALS = np.r_[140:401:20, 450, 500.0]
 CABLE: dict[str, Any] = {"spacing": 1.0, "probes": (10.0, 16.0), "resolution": 2.0}
 PROBED = float(np.mean(CABLE["probes"]))  # mm from the paced end
 
-# Knots in ms past the refractory period. Nearer to it than TRANSIENT, a cable's wave takes off
-# late and is still settling at the probes, so those runs say nothing of the local law.
-SPARE, TRANSIENT = np.array([30, 42, 58, 80, 110, 150, 200, 270, 370, 550.0]), 15.0
+# In ms past the refractory period. Nearer to it than TRANSIENT, a cable's wave takes off late and
+# is still settling at the probes, so the local law is not seen below about LEAST_SPARE.
+TRANSIENT, LEAST_SPARE = 15.0, 35.0
 RECOVERY = 150.0  # ms, about the time constant of restitution
 MOST_FITTED, ORDER = 1024, 4
 
@@ -134,22 +135,29 @@ class TissueEmulator:
         log_speed, duration, refractory = found.T.reshape(3, *scores.shape[:-1])
         return Response(np.exp(log_speed), duration, refractory)
 
-    def slowing(self, scores: Floats) -> Floats:
-        """(..., knots): S1's speed over that of a beat which has `SPARE` ms to spare, less 1."""
-        inputs = np.empty((*scores.shape[:-1], len(SPARE), 6))
-        inputs[..., :5] = self.parameters.box(scores)[..., None, :]
-        inputs[..., 5] = _recovered(SPARE)
-        curves = np.expm1(-self._curve(inputs.reshape(-1, 6), 1)).reshape(inputs.shape[:-1])
-        return np.maximum.accumulate(curves[..., ::-1], axis=-1)[..., ::-1]
+    def curves(self, scores: Floats) -> Floats:
+        """(powers, ...): the log of a beat's speed over S1's, as a polynomial in its recovery."""
+        knots = np.linspace(-1, 1, ORDER + 1)
+        inputs = np.empty((len(knots), scores[..., 0].size, 6))
+        inputs[..., :5] = self.parameters.box(scores).reshape(-1, 5)
+        inputs[..., 5] = knots[:, None]
+        values = self._curve(inputs.reshape(-1, 6), 1).reshape(len(knots), -1)
+        return polynomial.polyfit(knots, values, ORDER).reshape(-1, *scores.shape[:-1])
 
 
-def slowing_at(curves: Floats, spare: Floats) -> Floats:
-    """Interpolates (..., knots) at (..., n). A beat that comes too early goes round, or waits for
-    the tissue, so the curve is carried on below its first knot."""
-    spare = np.clip(spare, -60, SPARE[-1])
-    knot = np.clip(np.searchsorted(SPARE, spare) - 1, 0, len(SPARE) - 2)
-    left, right = (np.take_along_axis(curves, knot + k, -1) for k in (0, 1))
-    return left + (right - left) * (spare - SPARE[knot]) / np.diff(SPARE)[knot]
+def slowing(curves: Floats, spare: Floats) -> Floats:
+    """S1's speed over that of a beat which has `spare` ms to spare, less 1.
+
+    A beat that comes too early goes round, or waits for the tissue, so the curve is carried on
+    along its tangent. It must be smooth: the fit would read a kink as information.
+    """
+
+    def at(times: Floats) -> Floats:
+        return np.expm1(-polynomial.polyval(_recovered(times), curves, tensor=False))
+
+    edge = np.array(LEAST_SPARE)
+    steepness = np.maximum(at(edge) - at(edge + 1), 0)
+    return at(np.maximum(spare, edge)) + steepness * np.clip(edge - spare, 0, 100)
 
 
 def _recovered(spare: Floats) -> Floats:
