@@ -1,7 +1,6 @@
 """The whole job from the command line, on two threads, in solves of fim-python on its mesh."""
 
 import json
-import os
 import subprocess
 import sys
 from functools import partial
@@ -24,8 +23,8 @@ def rows():
     runs = []
     for options, target in ((["--plain"], 10), ([], 15)):
         with TemporaryDirectory() as folder:
-            seconds, megabytes = timed(partial(_personalise, folder, options), 20)
-            accuracy = f"{_accuracy(Path(folder))}; {megabytes:.0f} MB"
+            seconds, _ = timed(partial(_personalise, folder, options), 20)
+            accuracy = _accuracy(Path(folder))
         runs.append((" ".join(options) or "defaults", seconds, accuracy, target))
     with threadpool_limits(1):
         solve, _ = timed(fim_solve(*problems.biventricular(), np.float32, True), 10)
@@ -42,14 +41,9 @@ def rows():
 
 
 def _personalise(folder, options):
-    """Gives the peak memory in MB."""
     command = [sys.executable, "-m", "cardiobayes", "personalise", problems.SHARED_CASE, *options]
     command += ["-o", folder, "--overwrite", "--quiet", "--threads", "2"]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError("the command failed, or did not converge")
-    return usage.ru_maxrss / 1024
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
 
 def _accuracy(folder):
