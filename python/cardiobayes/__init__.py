@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from .io.electrograms import read_electrograms
     from .io.maps import list_maps, read_map, write_map
     from .io.meshes import read_mesh
+    from .io.paced_table import read_paced_maps
     from .io.vtk import write_mesh
     from .mapping.annotation import annotate
     from .mapping.eigenbasis import Eigenbasis
@@ -117,6 +118,7 @@ _LAZY = {
     "read_electrograms": "io.electrograms",
     "read_map": "io.maps",
     "read_mesh": "io.meshes",
+    "read_paced_maps": "io.paced_table",
     "register": "anatomy.registration",
     "rule_based_fibres": "anatomy.rule_based",
     "shape_figure": "studies.shape_figures",
@@ -194,6 +196,7 @@ __all__ = [
     "read_electrograms",
     "read_map",
     "read_mesh",
+    "read_paced_maps",
     "register",
     "rule_based_fibres",
     "run_chains",

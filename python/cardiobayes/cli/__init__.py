@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from .. import __version__
 from ..errors import ConvergenceError, InputError
-from . import annotate, export, inspect, interpolate, personalise, predict, simulate
+from . import annotate, calibrate, export, inspect, interpolate, personalise, predict, simulate
 from .console import BAD_INPUT, INTERRUPTED, NOT_CONVERGED
 
 app = App(
@@ -31,6 +31,7 @@ app.command(simulate.simulate)
 app.command(export.export)
 app.command(annotate.annotate)
 app.command(interpolate.interpolate)
+app.command(calibrate.calibrate)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

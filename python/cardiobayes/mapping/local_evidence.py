@@ -58,11 +58,14 @@ def capture_brackets(paced: Paced) -> tuple[Floats, Floats]:
     captured = arrived.sum(axis=1) > 0
     shortest = paced.s2[captured].min()
     failed = paced.s2[lost.any(axis=1) & (paced.s2 < shortest)]
-    local = np.where(arrived, s2 + paced.lat - paced.first, np.inf).min(axis=0)
+    known = arrived & arrived[0]  # a delay needs the time at the longest interval
+    local = np.where(known, s2 + paced.lat - paced.first, np.inf).min(axis=0)
     blocked = lost & captured[:, None] & (s2 < np.where(arrived, s2, np.inf).min(axis=0))
     low = np.where(blocked, s2, -np.inf).max(axis=0)
     ends = np.r_[np.c_[low, np.full(len(low), np.nan)], np.c_[np.full(len(low), np.nan), local]]
-    return np.r_[failed[0] if len(failed) else np.nan, shortest], np.where(ends > 0, ends, np.nan)
+    return np.r_[failed[0] if len(failed) else np.nan, shortest], np.where(
+        np.isinf(ends), np.nan, ends
+    )
 
 
 def joined(parts: Sequence[Local]) -> Local:

@@ -142,7 +142,8 @@ class TissueEmulator:
         inputs[..., :5] = self.parameters.box(scores).reshape(-1, 5)
         inputs[..., 5] = knots[:, None]
         values = self._curve(inputs.reshape(-1, 6), 1).reshape(len(knots), -1)
-        return polynomial.polyfit(knots, values, ORDER).reshape(-1, *scores.shape[:-1])
+        powers = np.linalg.inv(polynomial.polyvander(knots, ORDER)) @ values
+        return powers.reshape(-1, *scores.shape[:-1])
 
 
 def slowing(curves: Floats, spare: Floats) -> Floats:

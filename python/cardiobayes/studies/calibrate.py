@@ -92,11 +92,19 @@ def calibrate(
     patterns[:, 0] = 1
     scores = prior.scores(fit.mean)
     twin = Twin(
-        {},
-        Mesh(surface.points.copy(), surface.cells.copy()),
-        *(directions, float(ratio), dead, emulator.parameters, patterns, prior.widths),
-        *(fit.mean, fit.root, np.array([prior.mean, prior.sd(np.zeros(3))]), {}),
-        _points(study, waves, emulator, scores, held_out),
+        surface=Mesh(surface.points.copy(), surface.cells.copy()),
+        fibres=directions,
+        ratio=float(ratio),
+        scar=dead,
+        parameters=emulator.parameters,
+        patterns=patterns,
+        widths=prior.widths,
+        mean=fit.mean,
+        root=fit.root,
+        prior_weights=np.array([prior.mean, prior.sd(np.zeros(3))]),
+        summary={},
+        maps={},
+        points=_points(study, waves, emulator, scores, held_out),
     )
     nodal, findings = _summarised(twin, emulator, seed)
     doubts = study.warnings + fit.warnings + _doubts(twin, scores, fit.scales)

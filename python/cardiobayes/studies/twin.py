@@ -1,7 +1,7 @@
 """A calibrated atrium: the joint law of its five parameter fields."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -10,72 +10,34 @@ import numpy as np
 
 from .. import _checks
 from .._archive import PathLike, loading_arrays, save_arrays
-from .._blas import serial_blas
-from .._checks import Bools, Floats, Ints
+from .._checks import Floats
 from ..anatomy.mesh import Mesh
-from ..forward.cells import PARAMETERS, from_design
-from ..forward.monodomain import MOST_MEMBER_NODES, Monodomain
 from ..inference.parameters import Parameters
-from ..mapping.tissue_fields import fields
 from ..report.content import Report, Verdict
 from . import surface_result, twin_report
 from .result import claim_folder
 from .surface_result import SurfaceResult
+from .tissue_law import TissueLaw
 
 FILE, KIND, FORMAT_VERSION = "twin.npz", "calibrated twin", 1
 FILES = (FILE, *surface_result.FILES)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Twin(SurfaceResult):
-    """What `calibrate` returns. Nodes and cells are in the user's order.
+class Twin(TissueLaw, SurfaceResult):
+    """What `calibrate` returns."""
 
-    Attributes
-    ----------
-    surface, fibres, ratio, scar : what the calibration assumed, as `Monodomain` takes them
-    maps : point arrays: the mean and sd of speed, duration and refractory period in the drive
-    points : columns for each measured time
-    """
-
-    summary: dict[str, Any]
-    surface: Mesh
-    fibres: Floats | None
-    ratio: float
-    scar: Bools
-    parameters: Parameters
-    patterns: Floats  # (nodes, columns)
-    widths: Ints  # how many of those each parameter has weights for
-    mean: Floats  # of the weights
-    root: Floats  # of their covariance
     prior_weights: Floats  # (2, weights): the mean and the sd
-    maps: dict[str, Floats]
-    points: dict[str, Floats]
-
-    @serial_blas()
-    def scores(self, count: int, seed: int = 0) -> Floats:
-        """(count, nodes, 5) draws of `parameters`' scores. The first do not depend on `count`."""
-        count = _checks.whole("count", count, 1, MOST_MEMBER_NODES // len(self.patterns))
-        white = np.random.default_rng(_checks.seed(seed)).standard_normal((count, len(self.mean)))
-        weights = self.mean + white @ self.root.T
-        return np.stack(fields(self.patterns, self.widths, weights), axis=-1)
-
-    def sample(self, count: int, seed: int = 0) -> dict[str, Floats]:
-        """Joint draws, (count, nodes), of each of `Monodomain`'s five parameters."""
-        values = from_design(self.parameters.values(self.scores(count, seed)))
-        return dict(zip(PARAMETERS, np.moveaxis(values, -1, 0).copy(), strict=True))
-
-    def tissue(self, count: int, seed: int = 0) -> Monodomain:
-        """An ensemble of such draws, ready to run any protocol."""
-        values = self.sample(count, seed).values()
-        return Monodomain(
-            self.surface, *values, fibres=self.fibres, ratio=self.ratio, scar=self.scar
-        )
+    summary: dict[str, Any]
+    maps: dict[str, Floats]  # the mean and sd of the drive's speed, duration and refractory period
+    points: dict[str, Floats]  # columns for each measured time
 
     @cached_property
-    def prior(self) -> Self:
-        """The twin before the measurements, to draw from for comparison."""
+    def prior(self) -> TissueLaw:
+        """The law before the measurements, to draw from for comparison."""
+        law = {field.name: getattr(self, field.name) for field in fields(TissueLaw)}
         mean, sd = self.prior_weights
-        return replace(self, mean=mean, root=np.diag(sd), maps={})
+        return replace(TissueLaw(**law), mean=mean, root=np.diag(sd))
 
     def mesh(self) -> Mesh:
         """The surface with `maps` as its point arrays."""
@@ -118,7 +80,6 @@ class Twin(SurfaceResult):
             widths = _checks.indices("widths", arrays["widths"].reshape(5), patterns.shape[1] + 1)
             count = int(widths.sum())
             return cls(
-                json.loads(str(arrays["summary"])),
                 surface,
                 arrays.get("fibres"),
                 float(arrays["ratio"]),
@@ -129,6 +90,7 @@ class Twin(SurfaceResult):
                 _checks.finite("mean", arrays["mean"], (count,)),
                 _checks.finite("root", arrays["root"], (count, count)),
                 _checks.finite("prior_weights", arrays["prior_weights"], (2, count)),
+                json.loads(str(arrays["summary"])),
                 group("maps."),
                 group("points."),
             )
