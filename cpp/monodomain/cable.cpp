@@ -84,11 +84,11 @@ struct Cables {
     v[last + 1] = v[last - 1];
     for (int i = 0; i <= last; ++i) {
       const Floats here = v[i], gate = h[i];
-      Floats next = next_voltage<kCorrected>(cell, scaled, here, gate,
-                                             weight * (left + v[i + 1] - 2.0f * here));
+      auto [next, next_gate] =
+          advanced<kCorrected>(cell, scaled, here, gate, weight * (left + v[i + 1] - 2.0f * here));
       if (i < paced) next = stimulated(next, charge * pacing.paced[i]);
       v[i] = stretch > 0 ? next : here;
-      h[i] = next_gate(cell, scaled, here, gate);
+      h[i] = next_gate;
       seen.rise = simd::max(seen.rise, next - here);
       seen.highest = simd::max(seen.highest, next);
       seen.open = simd::max(seen.open, here > cell.gate ? gate : Floats{});

@@ -49,21 +49,26 @@ inline Widening widening(const Model& model, const Cells& cells, Floats h) {
           b};
 }
 
-// The voltage after one step, of which `diffusion` is the uncorrected share of the neighbours.
+struct Next {
+  Floats v, h;
+};
+
+// One step, in which `diffusion` is the uncorrected gain from the neighbours.
 template <bool kCorrected>
-Floats next_voltage(const Model& model, const Cells& cells, Floats v, Floats h, Floats diffusion) {
+[[gnu::always_inline]] inline Next advanced(const Model& model, const Cells& cells, Floats v,
+                                            Floats h, Floats diffusion) {
   const Floats rate = h * cells.inward * ((v - model.threshold) * (1.0f - v)) -
                       cells.outward * (1.0f - model.gated_leak * h);
+  Floats next, closing = cells.closing;
   if constexpr (kCorrected) {
     const Widening by = widening(model, cells, h);
-    return (v + by.diffusion * diffusion) + by.reaction * (v * rate);
+    next = (v + by.diffusion * diffusion) + by.reaction * (v * rate);
+    // A widened upstroke lasts longer, and must not close the gate further for that.
+    closing = v > kUpstroke ? closing : closing * by.reaction;
   } else {
-    return (v + v * rate) + diffusion;
+    next = (v + v * rate) + diffusion;
   }
-}
-
-inline Floats next_gate(const Model& model, const Cells& cells, Floats v, Floats h) {
-  return v > model.gate ? h - h * cells.closing : h + (1.0f - h) * cells.opening;
+  return {next, v > model.gate ? h - h * closing : h + (1.0f - h) * cells.opening};
 }
 
 inline Floats stimulated(Floats v, Floats charge) {

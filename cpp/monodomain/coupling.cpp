@@ -27,8 +27,10 @@ Coupling<Weight, false> member_lanes(const Pattern& pattern, Entry&& entry) {
   for (int node = 0; node < pattern.nodes(); ++node) {
     Weight diagonal{};
     for (int k = pattern.row_start[node]; k < pattern.row_start[node + 1]; ++k) {
+      const Weight weight = entry(k);
+      if (!simd::signs(Floats{} + weight != 0)) continue;  // scar, or a right angle
       coupling.source.push_back(pattern.columns[k] * kLanes);
-      coupling.weight.push_back(entry(k));
+      coupling.weight.push_back(weight);
       diagonal -= coupling.weight.back();
     }
     close_block(coupling, diagonal);

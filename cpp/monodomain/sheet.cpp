@@ -89,12 +89,12 @@ void Sheet::step(const View coupling, int first, int last, std::int64_t number, 
     int count = 0;
     for (const auto end = std::min<std::ptrdiff_t>(i + kBatch, last); i < end; ++i) {
       const Floats v = from[i], h = gate[i];
-      Floats next = next_voltage<kCorrected>(model, *cells, v, h, coupling(from, i));
+      auto [next, next_gate] = advanced<kCorrected>(model, *cells, v, h, coupling(from, i));
       if (charge) [[unlikely]] {
         next = stimulated(next, charge[i]);
       }
       to[i] = next;
-      gate[i] = next_gate(model, *cells, v, h);
+      gate[i] = next_gate;
       cells += stride;
       const Ints rose = (next > kUpstroke) & ~(v > kUpstroke);
       const Ints fell = (v > model.gate) & ~(next > model.gate);

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from .inference.sensitivity import active_subspace, sobol_indices
     from .inference.table_abc import Abc
     from .io.electrograms import read_electrograms
+    from .io.frames import write_frames
     from .io.maps import list_maps, read_map, write_map
     from .io.meshes import read_mesh
     from .io.paced_table import read_paced_maps
@@ -65,10 +66,13 @@ if TYPE_CHECKING:
     from .studies.inspection import inspect_file
     from .studies.interpolate import interpolate
     from .studies.interpolate_s1s2 import interpolate_s1s2
+    from .studies.lesions import Lesion
     from .studies.personalise import personalise, prepare
     from .studies.prediction import Prediction, predict
     from .studies.prepared import PreparedSurrogate
     from .studies.result import Result
+    from .studies.risk import risk
+    from .studies.risk_result import Risk
     from .studies.shape_activation import activation_over_shapes
     from .studies.shape_figures import shape_figure
     from .studies.simulate import Simulation, simulate, simulate_case
@@ -87,6 +91,7 @@ _LAZY = {
     "Electrograms": "mapping.electrograms",
     "HistoryMatching": "inference.history_matching",
     "LookupTable": "inference.lookup_table",
+    "Lesion": "studies.lesions",
     "Marks": "mapping.marks",
     "MarksReport": "studies.annotation_output",
     "NeuralPosterior": "inference.neural_posterior",
@@ -95,6 +100,7 @@ _LAZY = {
     "Prediction": "studies.prediction",
     "PreparedSurrogate": "studies.prepared",
     "Result": "studies.result",
+    "Risk": "studies.risk_result",
     "ShapeModel": "anatomy.shape_model",
     "Simulation": "studies.simulate",
     "Twin": "studies.twin",
@@ -120,11 +126,13 @@ _LAZY = {
     "read_mesh": "io.meshes",
     "read_paced_maps": "io.paced_table",
     "register": "anatomy.registration",
+    "risk": "studies.risk",
     "rule_based_fibres": "anatomy.rule_based",
     "shape_figure": "studies.shape_figures",
     "simulate": "studies.simulate",
     "simulate_case": "studies.simulate",
     "sobol_indices": "inference.sensitivity",
+    "write_frames": "io.frames",
     "write_map": "io.maps",
     "write_mesh": "io.vtk",
     "write_starter_case": "studies.starter",
@@ -149,6 +157,7 @@ __all__ = [
     "InputError",
     "LatMap",
     "Legendre",
+    "Lesion",
     "LogNormal",
     "LookupTable",
     "Marks",
@@ -168,6 +177,7 @@ __all__ = [
     "Prior",
     "Recording",
     "Result",
+    "Risk",
     "ShapeModel",
     "Simulation",
     "Stimulus",
@@ -198,6 +208,7 @@ __all__ = [
     "read_mesh",
     "read_paced_maps",
     "register",
+    "risk",
     "rule_based_fibres",
     "run_chains",
     "sample",
@@ -205,6 +216,7 @@ __all__ = [
     "simulate",
     "simulate_case",
     "sobol_indices",
+    "write_frames",
     "write_map",
     "write_mesh",
     "write_starter_case",

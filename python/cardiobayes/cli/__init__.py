@@ -10,7 +10,17 @@ from cyclopts import App, CycloptsError, Parameter
 
 from .. import __version__
 from ..errors import ConvergenceError, InputError
-from . import annotate, calibrate, export, inspect, interpolate, personalise, predict, simulate
+from . import (
+    annotate,
+    calibrate,
+    export,
+    inspect,
+    interpolate,
+    personalise,
+    predict,
+    risk,
+    simulate,
+)
 from .console import BAD_INPUT, INTERRUPTED, NOT_CONVERGED
 
 app = App(
@@ -32,6 +42,7 @@ app.command(export.export)
 app.command(annotate.annotate)
 app.command(interpolate.interpolate)
 app.command(calibrate.calibrate)
+app.command(risk.risk)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -25,6 +25,7 @@ LONGEST_RUN, SHORTEST_STEP = 600_000.0, 1e-5  # ms
 COARSEST_SPACING, SMALLEST_EXTENT = 10.0, 0.5  # mm
 # The share of nodes, those of the worst slivers, that are given more mass to spare the step.
 WEIGHTED_SHARE = 0.01
+RELATIVE_SPACINGS = (-1.0, 2.0)  # where `mesh_loss` is trusted
 
 
 class Monodomain:
@@ -180,7 +181,12 @@ class Monodomain:
                 elements = conduction.elements(points[member])
                 spacing = conduction.spacing_squared(points[member], elements)
                 _check_scale(points[member], spacing)
-                directions = None if fibres is None else _tangent(mesh, points[member], fibres)
+                directions = None
+                if fibres is not None:
+                    directions = _tangent(mesh, points[member], fibres)
+                    both = conduction.fibre_spacings(points[member], elements, directions, ratio)
+                    first, second = (mesh.cell_means(row / spacing) for row in both)
+                    relative = np.clip([first * ratio, second], *RELATIVE_SPACINGS)
             nodal = along[member % len(along)]
             coarse = self.cell.coarseness(
                 spacing, np.where(nodal > 0, nodal, np.inf), tau_in[member % len(tau_in)]
@@ -188,12 +194,12 @@ class Monodomain:
             live = ~scar[member % len(scar)] & (mesh.cell_means(nodal == 0) == 0)
             diffusivity, across = mesh.cell_means(nodal) * live, ratio
             if fibres is not None:
-                # The front is thinnest across the fibres, so that sets its widening. Along them
-                # the mesh loses less speed than the solver makes up, and the excess is taken off.
+                # The front is thinnest across the fibres, so that sets its widening. The solver
+                # makes up one loss of speed for all directions, and D takes up the differences.
                 coarse = coarse / conduction.node_means(elements, ratio)
                 share = mesh.cell_means(coarse / (1 + coarse))
-                excess = mesh_loss(share) / mesh_loss(share * ratio)
-                diffusivity, across = diffusivity / excess, ratio * excess
+                gains = mesh_loss(share * relative) / mesh_loss(share)
+                diffusivity, across = diffusivity * gains[0], ratio * gains[1] / gains[0]
             coarseness.append(coarse)
             if member < own:
                 rates, alive = conduction.weights(elements, diffusivity, directions, across)
