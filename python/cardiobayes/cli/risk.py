@@ -7,8 +7,17 @@ import cardiobayes as cb
 
 from ..errors import InputError
 from ..forward.cells import PARAMETERS
-from .console import OUTPUT, Figures, NoReport, Overwrite, Quiet, Seed, Threads, progress_bars
-from .personalise import _point_to_report
+from .console import (
+    OUTPUT,
+    Figures,
+    NoReport,
+    Overwrite,
+    Quiet,
+    Seed,
+    Threads,
+    point_to_report,
+    progress_bars,
+)
 
 
 def risk(
@@ -50,8 +59,8 @@ def risk(
     unit
         A surface's unit: um, mm, cm or m.
     """
+    from ..studies.folders import claim_folder
     from ..studies.plan_file import read_plans
-    from ..studies.result import claim_folder
     from ..studies.risk_result import FILES
 
     given = read_plans(plans)
@@ -75,12 +84,17 @@ def risk(
     print(result)
     result.save(output, overwrite=overwrite, report=not no_report)
     print(f"The result is in {output}")
-    _point_to_report(output)
+    point_to_report(output)
     if figures:
         result.save_figures(output / "figures", figures, overwrite=overwrite)
 
 
 def _tissue(path: Path, unit: str | None) -> tuple[cb.Mesh, object]:
+    if path.is_dir() or path.suffix == ".npz":
+        from ..studies.twin import Twin
+
+        twin = Twin.load(path)
+        return twin.surface, twin
     mesh = cb.read_mesh(path, unit)
     arrays = mesh.point_data if isinstance(mesh, cb.Mesh) else {}
     missing = [name for name in PARAMETERS if name not in arrays]

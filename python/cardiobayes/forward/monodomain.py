@@ -361,4 +361,7 @@ def _tangent(mesh: Mesh, points: Floats, fibres: Floats) -> Floats:
             for block in mesh.blocks
         ]
     )
-    return unit(fibres - normals * np.einsum("nx,nx->n", normals, fibres)[:, None])
+    outwards = np.einsum("nx,nx->n", normals, fibres)
+    if np.median(np.abs(outwards)) > 0.99:
+        raise InputError("the fibres are square to the surface; give directions that lie in it")
+    return unit(fibres - normals * outwards[:, None])

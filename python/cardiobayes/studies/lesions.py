@@ -89,9 +89,9 @@ def ablate(mesh: Mesh, plan: Plan, scar: Bools | None = None) -> Ablation:
             with naming(name := item.name or f"line {number}"):
                 lines.append((name, *_drawn(mesh, graph, item)))
             continue
+        if _checks.floats(f"lesion {number}", item).ndim != 1:
+            raise InputError(f"lesion {number} is not a mask; give a path as cb.Lesion(path)")
         mask = scar_cells(mesh, item, f"lesion {number}")
-        if mask.ndim > 1:
-            raise InputError(f"lesion {number} has {len(mask)} rows; wrap a path in cb.Lesion")
         piece = node_pieces(mesh.n_points, triangles[mask])[triangles[:, 0]]
         for count, label in enumerate(np.unique(piece[mask])[: MOST_LINES + 1], 1):
             lines.append((f"lesion {number}, piece {count}", mask & (piece == label), None))

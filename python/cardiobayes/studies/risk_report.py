@@ -54,7 +54,7 @@ def verdict(summary: dict[str, Any]) -> Verdict:
         "own error."
     )
     if draws < FEW_DRAWS:
-        warnings.append(f"{draws} is too few draws for a probability; use {FEW_DRAWS} or more")
+        warnings.append(f"a probability needs {FEW_DRAWS} draws or more, and this has {draws}")
     headline = f"{best} has the least expected cost" if others else f"The risk after {best}"
     outcomes = ("Not sustained", "Macro-re-entry", "Functional re-entry", "Fibrillation")
     table = Table(("Plan", "Tachycardia", *outcomes, "Expected cost"), rows)

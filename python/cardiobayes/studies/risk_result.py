@@ -20,10 +20,10 @@ from ..io.vtk import write_mesh
 from ..report.animation import animated
 from ..report.content import Report
 from . import risk_report
+from .folders import claim_folder, explaining
 from .illustrated import Illustrated
 from .lesions import Ablation
 from .reentry import FUNCTIONAL, MACRO, NONE, OUTCOMES, Rhythm
-from .result import claim_folder, explaining
 
 FILES = ("summary.json", "fields.vtu", "draws.csv", "report.html")
 FORMAT_VERSION = 1

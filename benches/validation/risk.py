@@ -1,0 +1,83 @@
+"""From an S1-S2 study on a public left atrium to the comparison of two plans, stage by stage.
+
+python -m benches.validation.risk [DRAWS [FOLDER]]
+
+The measurements are simulated. Times are CPU seconds, over all threads.
+"""
+
+import sys
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from time import process_time
+
+import numpy as np
+
+import cardiobayes as cb
+from cardiobayes.anatomy.edge_graph import EdgeGraph
+from cardiobayes.forward.cells import from_design
+from cardiobayes.mapping.paced_map import PacedMap
+from cardiobayes.studies.calibrate import calibrate
+from cardiobayes.studies.reentry import Obstacles
+from cardiobayes.studies.simulated_study import paced_nodes, s1s2_times
+from cardiobayes.studies.twin_preparation import prepare_twin
+
+from ..problems import SHARED
+
+RATIO, SOURCE, SITES = 0.44, 5582, 30  # the first two are the data set's own
+S2 = np.array([450.0, 400, 370, 340, 320, 300, 285, 270, 255])
+
+
+@contextmanager
+def stage(name):
+    start = process_time()
+    yield
+    print(f"{name}: {process_time() - start:.1f} s", flush=True)
+
+
+def measured(mesh, scar, speed=0.8, duration=190.0, seed=0):
+    """Times with 1 ms of noise, in tissue that varies smoothly about this speed and duration."""
+    x, y, z = (mesh.points - mesh.points.mean(axis=0)).T
+    speeds = speed * np.exp(0.2 * np.sin(x / 15) * np.cos(z / 18))
+    design = np.broadcast_arrays(speeds, 0.12, 9.0, 120.0, duration + 15 * np.sin(y / 20))
+    fields = from_design(np.column_stack(design)).T
+    tissue = cb.Monodomain(mesh, *fields, fibres="fibers", ratio=RATIO, scar=scar)
+    times = s1s2_times(tissue, paced_nodes(mesh, mesh.points[SOURCE]), S2)
+    random = np.random.default_rng(seed)
+    nodes = random.choice(np.flatnonzero(np.isfinite(times[0])), SITES, replace=False)
+    lat = times[:, nodes] + random.standard_normal((len(times), SITES))
+    return PacedMap(mesh.points[SOURCE], mesh.points[nodes], np.r_[600, S2], lat, 1.0)
+
+
+def plans(mesh):
+    """No further ablation; and the shortest lines that join every opening to the others."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    rims, graph = list(Obstacles(mesh).openings.values()), EdgeGraph(mesh.points, mesh.cells)
+    distances = [graph.distance(rim) for rim in rims]
+    tree = minimum_spanning_tree([[distance[rim].min() for rim in rims] for distance in distances])
+    lines = []
+    for a, b in zip(*tree.nonzero(), strict=True):
+        ends = [rims[i][distances[j][rims[i]].argmin()] for i, j in ((a, b), (b, a))]
+        lines.append(cb.Lesion(ends, name=f"opening {a + 1} to {b + 1}"))
+    return {"nothing": [], "lines": lines}
+
+
+def main(draws="100", folder=None):
+    mesh = cb.read_mesh(SHARED / "data/la-fibernet/LA_model.vtk")
+    scar = mesh.cell_data["scar"] > 0
+    with stage("Simulating the measurements"):
+        paced = measured(mesh, scar)
+    with TemporaryDirectory() as scratch:
+        with stage("Beforehand: preparing"):
+            prepared = prepare_twin(mesh, folder or scratch)
+        with stage("Calibrating"):
+            twin = calibrate(mesh, paced, prepared, fibres="fibers", ratio=RATIO, scar=scar)
+        with stage(f"{draws} draws of each of two plans"):
+            result = cb.risk(mesh, twin, plans(mesh), draws=int(draws))
+        with stage("Saving, with the report"):
+            result.save(f"{folder or scratch}/risk", overwrite=True)
+    print(result)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
