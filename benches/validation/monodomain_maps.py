@@ -32,7 +32,7 @@ def truths():
     speed = np.bincount(corners, true_speed(mesh).repeat(3)) / np.bincount(corners)
     x, y, z = mesh.cell_means(mesh.points).T
     patches = (np.hypot(x + 25, z + 3) < 7) | (np.hypot(x - 8, y - 24) < 7) & (z < 10)
-    line = (np.abs(x - 12) < 1) & (z > 0) & (y < 5)
+    line = (np.abs(y + 10) < 1) & (z > 5) & (np.abs(x) < 16)  # across the wave's way
     yield "Patches of scar", simulated(mesh, speed, SOURCE, scar=patches)
     yield "Patches and a line", simulated(mesh, speed, SOURCE, scar=patches | line)
     if SHARED.is_dir():
