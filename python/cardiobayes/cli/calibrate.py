@@ -95,7 +95,7 @@ def calibrate(
     decimal
         The decimal mark of a table in which 1,234 could mean either.
     """
-    from ..studies.result import claim_folder
+    from ..studies.folders import claim_folder
     from ..studies.twin import FILES
 
     if (times is None) != (output is None) or not (times or prepared):

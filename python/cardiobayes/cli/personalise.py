@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -127,6 +127,8 @@ def prepare(
 
 
 def demo(
+    chamber: Literal["ventricle", "atrium"] = "ventricle",
+    /,
     *,
     output: Annotated[Path | None, OUTPUT] = None,
     seed: Seed = 0,
@@ -134,13 +136,21 @@ def demo(
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> int:
-    """Personalise a simulated left ventricle with scar, and print estimate beside truth.
+    """Run a whole study on a simulated patient, and print estimate beside truth.
 
     Parameters
     ----------
+    chamber
+        Personalise a left ventricle with scar, or calibrate an atrium and compare two plans.
     output
         A folder for the result. By default nothing is written.
     """
+    if chamber == "atrium":
+        from . import demo_atrium
+
+        demo_atrium.run(output, seed, threads, overwrite, quiet)
+        return 0
+
     from ..studies.demo import simulated_case
     from ..studies.folders import claim_folder
     from ..studies.result import FILES

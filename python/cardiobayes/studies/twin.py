@@ -15,7 +15,7 @@ from ..anatomy.mesh import Mesh
 from ..inference.parameters import Parameters
 from ..report.content import Report, Verdict
 from . import surface_result, twin_report
-from .result import claim_folder
+from .folders import claim_folder
 from .surface_result import SurfaceResult
 from .tissue_law import TissueLaw
 

@@ -21,8 +21,8 @@ from ..mapping.eigenbasis import Eigenbasis
 from ..mapping.shell import Shell
 from ..mapping.site_by_site import usual_noise
 from ..mapping.tissue_table import Drive, TissueEmulator, tissue_parameters
+from .folders import claim_folder
 from .progress import Progress, stage
-from .result import claim_folder
 
 Method = Literal["latent", "abc", "history", "network"]
 MODES, MOST_MODES, MOST_NODES = 128, 256, 100_000
