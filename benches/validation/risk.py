@@ -7,14 +7,16 @@ The measurements are simulated. Times are CPU seconds, over all threads.
 
 import sys
 from contextlib import contextmanager
+from itertools import combinations
 from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
 
 import cardiobayes as cb
-from cardiobayes.anatomy.edge_graph import EdgeGraph
+from cardiobayes.anatomy.edge_graph import EdgeGraph, node_pieces
 from cardiobayes.forward.cells import from_design
+from cardiobayes.forward.restitution import restitution
 from cardiobayes.mapping.paced_map import PacedMap
 from cardiobayes.studies.calibrate import calibrate
 from cardiobayes.studies.reentry import Obstacles
@@ -34,8 +36,8 @@ def stage(name):
     print(f"{name}: {process_time() - start:.1f} s", flush=True)
 
 
-def measured(mesh, scar, speed=0.8, duration=190.0, seed=0):
-    """Times with 1 ms of noise, in tissue that varies smoothly about this speed and duration."""
+def measured(mesh, scar, speed=1.2, duration=230.0, seed=0):
+    """Times with 1 ms of noise, and refractory brackets, in tissue that varies smoothly."""
     x, y, z = (mesh.points - mesh.points.mean(axis=0)).T
     speeds = speed * np.exp(0.2 * np.sin(x / 15) * np.cos(z / 18))
     design = np.broadcast_arrays(speeds, 0.12, 9.0, 120.0, duration + 15 * np.sin(y / 20))
@@ -45,21 +47,32 @@ def measured(mesh, scar, speed=0.8, duration=190.0, seed=0):
     random = np.random.default_rng(seed)
     nodes = random.choice(np.flatnonzero(np.isfinite(times[0])), SITES, replace=False)
     lat = times[:, nodes] + random.standard_normal((len(times), SITES))
-    return PacedMap(mesh.points[SOURCE], mesh.points[nodes], np.r_[600, S2], lat, 1.0)
+    brackets = restitution(fields.T[nodes], [], resolution=10).refractory
+    return PacedMap(
+        mesh.points[SOURCE], mesh.points[nodes], np.r_[600, S2], lat, 1.0, refractory=brackets
+    )
 
 
 def plans(mesh):
-    """No further ablation; and the shortest lines that join every opening to the others."""
-    from scipy.sparse.csgraph import minimum_spanning_tree
+    """Rings 8 mm from the veins; or one box round them all, with a line from it to the valve."""
+    valve, *veins = Obstacles(mesh).openings.values()
+    graph = EdgeGraph(mesh.points, mesh.cells)
 
-    rims, graph = list(Obstacles(mesh).openings.values()), EdgeGraph(mesh.points, mesh.cells)
-    distances = [graph.distance(rim) for rim in rims]
-    tree = minimum_spanning_tree([[distance[rim].min() for rim in rims] for distance in distances])
-    lines = []
-    for a, b in zip(*tree.nonzero(), strict=True):
-        ends = [rims[i][distances[j][rims[i]].argmin()] for i, j in ((a, b), (b, a))]
-        lines.append(cb.Lesion(ends, name=f"opening {a + 1} to {b + 1}"))
-    return {"nothing": [], "lines": lines}
+    def nearest(nodes, others):
+        return int(nodes[graph.distance(others)[nodes].argmin()])
+
+    def outline(nodes):
+        piece = node_pieces(
+            mesh.n_points, mesh.cells[(graph.distance(nodes) >= 8)[mesh.cells].all(1)]
+        )
+        inside = (piece != np.bincount(piece[piece >= 0]).argmax())[mesh.cells]
+        return np.isin(np.arange(mesh.n_points), mesh.cells[inside.any(1) & ~inside.all(1)])
+
+    ways = [graph.route(nearest(a, b), nearest(b, a)) for a, b in combinations(veins, 2)]
+    box = outline(np.concatenate([*veins, *ways]))
+    edge = np.flatnonzero(box)
+    mitral = cb.Lesion([nearest(edge, valve), nearest(valve, edge)], name="mitral line")
+    return {"veins": outline(np.concatenate(veins)), "box and mitral line": [box, mitral]}
 
 
 def main(draws="100", folder=None):
