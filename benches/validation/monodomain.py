@@ -69,6 +69,18 @@ def periods(halvings=3, duration=1500):
     ]
 
 
+def spiral_periods():
+    """Of a free spiral, by default and on the mesh halved twice, which resolves this wider front."""
+    coarse, found = sheet(60, 60), []
+    for mesh in (coarse, refine(refine(coarse))):
+        x, y = mesh.points[:, :2].T
+        tissue = cb.Monodomain(mesh, tau_in=0.2, tau_close=50, correct=mesh is coarse)
+        stimuli = pacing.cross_field(np.flatnonzero(x < 2), np.flatnonzero(y < 30), 215)
+        times = tissue.run(stimuli, 2200).activations[4:]
+        found.append(np.nanmedian(np.diff(np.where(times < np.inf, times, np.nan), axis=0)))
+    return found
+
+
 def gaps_crossed(gates, halvings=3, row=TISSUES["default"]):
     """(2, gaps, gates): whether a wave passes a gap in a wall 2 mm thick, by default and resolved.
 
@@ -104,6 +116,7 @@ if __name__ == "__main__":
         errors = speed_errors(TISSUES["default"], ratio)
         print(f"fibres with ratio {ratio}: along, oblique and across {_percent(errors)}")
     print("period: {:.1f} ms by default, {:.1f} resolved".format(*periods()), flush=True)
+    print("spiral: {:.1f} ms by default, {:.1f} resolved".format(*spiral_periods()), flush=True)
     gates = (1.0, 0.5, 0.3, 0.2, 0.15, 0.12)
     print(f"gaps crossed at gates {gates}, by default and resolved")
     for gap, *found in zip(GAPS, *gaps_crossed(gates).astype(int), strict=True):
