@@ -214,7 +214,7 @@ void pace_cables(const Model& model, const Pacing& pacing, std::span<const float
   parallel_for((rows + kLanes - 1) / kLanes, {workers.threads, poll}, [&](auto group, int thread) {
     [[maybe_unused]] const FlushSubnormals flush;
     const std::int64_t first = group * kLanes, lanes = std::min<std::int64_t>(kLanes, rows - first);
-    Floats given[kCableColumns];
+    float given[kCableColumns][kLanes];
     for (int lane = 0; lane < kLanes; ++lane) {
       const float* row = &cables[std::min(first + lane, rows - 1) * kCableColumns];
       for (int k = 0; k < kCableColumns; ++k) given[k][lane] = row[k];
@@ -222,8 +222,8 @@ void pace_cables(const Model& model, const Pacing& pacing, std::span<const float
     const std::vector<Floats> columns = Cables{model,
                                                pacing,
                                                simd::load<Cells>(given),
-                                               given[kCoefficients],
-                                               given[kCoefficients + 1],
+                                               simd::load<Floats>(given[kCoefficients]),
+                                               simd::load<Floats>(given[kCoefficients + 1]),
                                                thread ? silent : poll}
                                             .pace();
     for (int lane = 0; lane < lanes; ++lane) {
