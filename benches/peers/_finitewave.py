@@ -7,10 +7,10 @@ import json
 import sys
 from time import process_time
 
-import finitewave as fw
-
 
 def solve(shape, spacing, step, duration, diffusivity, paced, track_every):
+    import finitewave as fw  # here, since asv imports every module
+
     rows, columns = (count + 2 for count in shape)  # its outermost nodes are not tissue
     model = fw.MitchellSchaeffer()
     model.dt, model.dr, model.D_model = step, spacing, diffusivity
