@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._blas import serial_blas
-from .._checks import Floats
+from .._checks import Floats, Ints
 from ..anatomy.fibres import anisotropy_tensors, cell_fibres
 from ..anatomy.mesh import Mesh
 from ..anatomy.surface import areas
@@ -23,15 +23,16 @@ from ..mapping.shell import Shell
 from ..mapping.site_by_site import fit_sites
 from ..mapping.sites import HeldOut
 from ..mapping.tissue_fields import FieldPrior
-from ..mapping.tissue_table import TissueEmulator
+from ..mapping.tissue_table import Response, TissueEmulator
 from . import placing
 from .progress import Progress, stage
 from .surface_result import full_summary
+from .tissue_law import TissueLaw
 from .twin import Twin
 from .twin_measurements import Study, checked_maps, placed_study
 from .twin_preparation import TwinPreparation, prepare_twin, triangle_surface
 
-SUMMARY_DRAWS, PRIOR_NODES = 128, 500
+SUMMARY_DRAWS, TYPICAL_NODES = 128, 500
 EDGE, MOST_DISCREPANCY = 2.0, 4.0  # a score near the end of a range; a learnt scale of error
 
 
@@ -182,20 +183,24 @@ def _summarised(
     cells = surface.cells[~twin.scar]
     area = np.bincount(cells.ravel(), areas(surface.points, cells).repeat(3), surface.n_points)
     live = np.flatnonzero(area > 0)
-    few = live[:: 1 + len(live) // PRIOR_NODES]
-    before = replace(twin.prior, patterns=twin.patterns[few]).scores(SUMMARY_DRAWS, seed)
-    scores = twin.scores(SUMMARY_DRAWS, seed)
+    few = live[:: 1 + len(live) // TYPICAL_NODES]
+
+    def drawn(law: TissueLaw, nodes: Ints) -> Floats:
+        """With one seed, these are the same draws whichever nodes are asked for."""
+        return replace(law, patterns=law.patterns[nodes]).scores(SUMMARY_DRAWS, seed)
+
+    moments, means = np.full((2, 3, len(area)), np.nan), np.zeros((SUMMARY_DRAWS, 5))
+    for nodes in np.array_split(live, 1 + len(live) // 4096):
+        response = np.array(emulator(scores := drawn(twin, nodes)))
+        moments[..., nodes] = response.mean(axis=1), response.std(axis=1)
+        means += area[nodes] @ twin.parameters.values(scores) / area.sum()
     nodal: dict[str, Floats] = {}
-    fields = {}
-    for (name, draws), prior in zip(
-        emulator(scores)._asdict().items(), emulator(before), strict=True
-    ):
-        mean, sd = np.where(area > 0, [draws.mean(axis=0), draws.std(axis=0)], np.nan)
+    fields, before = {}, drawn(twin.prior, few)
+    for name, mean, sd, prior in zip(Response._fields, *moments, emulator(before), strict=True):
         nodal |= {f"{name}_mean": mean, f"{name}_sd": sd}
         typical = map(float, map(np.nanmedian, (mean, sd, prior.std(axis=0))))
         fields[name] = dict(zip(("median", "sd", "prior_sd"), typical, strict=True))
-    means = area @ twin.parameters.values(scores) / area.sum()
-    left = np.median(scores[:, few].var(axis=0) / before.var(axis=0), axis=0)
+    left = np.median(drawn(twin, few).var(axis=0) / before.var(axis=0), axis=0)
     columns = np.array([means.mean(axis=0), *np.quantile(means, [0.05, 0.95], axis=0), left])
     parameters = {
         name: dict(zip(("mean", "q05", "q95", "variance_left"), column, strict=True))
