@@ -70,7 +70,7 @@ def periods(halvings=3, duration=1500):
 
 
 def spiral_periods():
-    """Of a free spiral, by default and on the mesh halved twice, which resolves this wider front."""
+    """Of a free spiral, by default and on the mesh halved twice, enough for this wider front."""
     coarse, found = sheet(60, 60), []
     for mesh in (coarse, refine(refine(coarse))):
         x, y = mesh.points[:, :2].T
