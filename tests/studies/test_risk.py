@@ -88,6 +88,14 @@ def test_a_spiral_in_a_plain_sheet_is_functional():
     assert 0 < plan.pathways.mean() < 0.1
 
 
+def test_rapid_pacing_breaks_on_a_patch_that_recovers_late():
+    mesh = sheet(60, 60, 1.5)
+    patch = (mesh.points[:, 0] > 20) & (mesh.points[:, 1] > 30)
+    tissue = {"diffusivity": 0.03, "tau_close": np.where(patch, [[42], [45], [48]], 30)}
+    result = cb.risk(mesh, tissue, {"a": []}, protocol="burst", sites=[[12, 30, 0]], watch=1000)
+    assert result["a"].probability > 0
+
+
 def test_rapid_pacing_of_even_tissue_starts_nothing():
     tissue = {"diffusivity": 0.2, "tau_close": 40}
     plan = cb.risk(RING, tissue, {"nothing": []}, protocol="burst", sites=[[23, 0, 0]])["nothing"]

@@ -21,7 +21,7 @@ Protocol = Literal["cross-field", "burst"] | Sequence[Stimulus] | Sequence[Seque
 
 ELECTRODE = 3.0  # mm, the radius that is paced
 FIRST_BEAT = 2000.0  # ms allowed for one beat to come and go; tissue at rest costs nothing
-BURST_BEATS, BURST_CYCLES = 10, (1.0, 0.5)  # as multiples of the first beat's duration
+BURST_BEATS, BURST_CYCLES = 8, (1.2, 0.7)  # as multiples of the first beat's duration
 MOST_ATTEMPTS = 100
 
 
