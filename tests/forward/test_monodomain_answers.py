@@ -144,3 +144,10 @@ def test_measured_velocity_has_the_stated_scatter_and_brackets_may_be_open():
     assert found.velocity[3:].mean() == pytest.approx(0.5, rel=2e-3)
     assert found.velocity[3:].std() == pytest.approx(found.velocity_sd[3:].mean(), rel=0.03)
     assert found.refractory[:3].tolist() == [[400, np.inf], [0, 200], [200, 300]]
+
+
+def test_a_beat_that_takes_off_between_the_probes_has_no_velocity():
+    row = [0.6526, 0.285, 18.456, 168.0, 78.532]
+    found = restitution(row, np.arange(298, 304, 0.1), spacing=1)
+    assert np.any(np.isnan(found.velocity) & np.isfinite(found.duration))
+    assert 0 < np.nanmin(found.velocity) < np.nanmax(found.velocity) < 1.2 * found.s1_velocity

@@ -15,7 +15,7 @@ from .console import (
     Quiet,
     Seed,
     Threads,
-    point_to_report,
+    deliver,
     progress_bars,
 )
 from .simulate import Signed
@@ -141,11 +141,7 @@ def calibrate(
             progress=progress,
         )
     print(twin)
-    twin.save(output, overwrite=overwrite, report=not no_report)
-    print(f"The twin is in {output}")
-    point_to_report(output)
-    if figures:
-        twin.save_figures(output / "figures", figures, overwrite=overwrite)
+    deliver(twin, output, overwrite, not no_report, figures)
 
 
 def _numbers(option: str, text: str, example: str) -> list[float]:

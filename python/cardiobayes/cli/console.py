@@ -1,10 +1,11 @@
 """What the commands share: exit statuses, options and progress bars."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -93,3 +94,15 @@ def writing(path: Path, overwrite: bool) -> Iterator[None]:
 def point_to_report(folder: Path) -> None:
     if (folder / "report.html").exists():
         print(f"Open {folder / 'report.html'} in a browser to see it")
+
+
+def deliver(result: Any, folder: Path, overwrite: bool, report: bool, figures: str | None) -> None:
+    """Save a result with its pictures, and say where it is."""
+    result.save(folder, overwrite=overwrite, report=report)
+    print(f"The result is in {folder}")
+    point_to_report(folder)
+    for earlier in (folder / "figures").glob("*") if overwrite else ():
+        if re.fullmatch(rf"({'|'.join(result.figure_names)})(_\d+)?\.(png|svg|pdf)", earlier.name):
+            earlier.unlink()  # it shows the result that was replaced
+    if figures:
+        result.save_figures(folder / "figures", figures, overwrite=overwrite)

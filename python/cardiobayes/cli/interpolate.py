@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import cardiobayes as cb
 
 from ..errors import InputError
-from .console import OUTPUT, Figures, NoReport, Overwrite, Threads, point_to_report
+from .console import OUTPUT, Figures, NoReport, Overwrite, Threads, deliver
 from .simulate import Signed
 
 
@@ -131,11 +131,7 @@ def interpolate(
             threads=threads,
         )
     print(field)
-    field.save(output, overwrite=overwrite, report=not no_report)
-    print(f"The result is in {output}")
-    point_to_report(output)
-    if figures:
-        field.save_figures(output / "figures", figures, overwrite=overwrite)
+    deliver(field, output, overwrite, not no_report, figures)
 
 
 def _position(text: str) -> tuple[float, float, float]:

@@ -1,6 +1,5 @@
 """The commands that infer a model."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -20,6 +19,7 @@ from .console import (
     Quiet,
     Seed,
     Threads,
+    deliver,
     point_to_report,
     progress_bars,
     writing,
@@ -91,14 +91,7 @@ def personalise(
             progress=progress,
         )
     print(result)
-    result.save(output, overwrite=overwrite, report=not no_report)
-    print(f"The result, with all its draws, is in {output}")
-    point_to_report(output)
-    for earlier in (output / "figures").glob("*") if overwrite else ():
-        if re.fullmatch(rf"({'|'.join(result.figure_names)})(_\d+)?\.(png|svg|pdf)", earlier.name):
-            earlier.unlink()  # it shows the result that was replaced
-    if figures:
-        result.save_figures(output / "figures", figures, overwrite=overwrite)
+    deliver(result, output, overwrite, not no_report, figures)
     return 0 if result.converged else NOT_CONVERGED
 
 

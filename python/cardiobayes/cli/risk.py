@@ -15,7 +15,7 @@ from .console import (
     Quiet,
     Seed,
     Threads,
-    point_to_report,
+    deliver,
     progress_bars,
 )
 
@@ -82,11 +82,7 @@ def risk(
             progress=progress,
         )
     print(result)
-    result.save(output, overwrite=overwrite, report=not no_report)
-    print(f"The result is in {output}")
-    point_to_report(output)
-    if figures:
-        result.save_figures(output / "figures", figures, overwrite=overwrite)
+    deliver(result, output, overwrite, not no_report, figures)
 
 
 def _tissue(path: Path, unit: str | None) -> tuple[cb.Mesh, object]:

@@ -14,6 +14,7 @@ from .cells import DIFFUSION_STEP, PARAMETERS, Cell, checked_parameter
 from .pacing import AMPLITUDE, PULSE
 
 PACED_LENGTH = 1.0  # mm
+SPEED_MARGIN = 1.1  # over the speed of a front in fully rested tissue
 MOST_NODES, MOST_ROWS, MOST_INTERVALS, LONGEST_INTERVAL = 5000, 10_000_000, 1000, 5000.0
 
 
@@ -115,8 +116,14 @@ def restitution(
         *(s1, AMPLITUDE, PULSE, width, paced[paced > 0], intervals[rising]),
         *(thread_count(threads), progress),
     ).reshape(results.shape)
+    with np.errstate(divide="ignore"):
+        velocity = results[:, :-1, 0] = (far - near) * dx / results[:, :-1, 0]
+    # A barely captured beat may take off between the probes, whose lag is then no transit.
+    rested = np.fmax(model.front_speed(diffusivity, *taus[:2]), velocity[:, -1])
+    premature = results[:, :-2, 0]
+    premature[(premature < 0) | (premature > SPEED_MARGIN * rested[:, None])] = np.nan
     results = results if table.ndim == 2 else results[0]
-    velocity, duration = (far - near) * dx / results[..., :-1, 0], results[..., :-1, 1]
+    velocity, duration = results[..., :-1, 0], results[..., :-1, 1]
     return Restitution(
         intervals,
         velocity[..., :-1],

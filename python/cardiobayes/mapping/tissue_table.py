@@ -89,8 +89,7 @@ class Drive:
         )
         speed = found.s1_velocity[:, None]
         steady = np.log(speed), found.s1_duration, found.refractory.mean(axis=1)
-        ratios = np.where(found.velocity > 0, found.velocity / speed, np.nan)
-        return np.column_stack([*steady, np.log(ratios)])
+        return np.column_stack([*steady, np.log(found.velocity / speed)])
 
 
 class Response(NamedTuple):
