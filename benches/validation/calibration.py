@@ -92,7 +92,7 @@ def _plot(ranks, path):
     grid = figure.subplots(5, -(-len(ranks) // 5), sharex=True, sharey=True)
     for axes, (name, own) in zip(grid.flat, ranks.items(), strict=False):
         axes.axhspan(*binom.interval(0.99, len(own), 0.1), color="0.88")
-        axes.hist(own, 10, (0, 1), color="#0072b2", rwidth=0.85)
+        axes.hist(own, 10, range=(0, 1), color="#0072b2", rwidth=0.85)
         axes.set_title(name, fontsize=9)
     figure.supxlabel("rank of the truth among the draws; grey holds 99% of bars if calibrated")
     figure.supylabel("patients")

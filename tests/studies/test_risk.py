@@ -303,3 +303,25 @@ def test_the_report_plays_an_episode(tmp_path):
         assert browser.errors() == []
     frame = compared()["nothing"].episode.frames[12]
     np.testing.assert_allclose(np.sort(shown), np.sort(frame.clip(0, 1)), atol=0.003)
+
+
+def test_repeated_triangles_and_a_stray_one_change_nothing():
+    points = np.vstack([RING.points, [[60, 0, 9], [61, 0, 9], [60, 1, 9]]])
+    cells = np.vstack([RING.cells, RING.cells[::40], RING.n_points + np.arange(3)])
+    tissue = {"diffusivity": 0.08, "tau_close": 40}
+    clean, dirty = (
+        cb.risk(mesh, tissue, {"nothing": []}, draws=1, watch=1500)
+        for mesh in (RING, cb.Mesh(points, cells))
+    )
+    assert dirty["nothing"].around == clean["nothing"].around == ["opening 2"]
+    assert all(dirty.summary[key] == clean.summary[key] for key in ("sites", "openings"))
+
+
+def test_a_seam_or_another_twins_nodes_are_refused():
+    cells = RING.cells + RING.n_points * (RING.cell_means(X) > 0)[:, None]
+    seamed = cb.Mesh(np.tile(RING.points, (2, 1)), cells)
+    with pytest.raises(cb.InputError, match="merge coincident nodes"):
+        cb.risk(seamed, TISSUE, PLANS)
+    twin = SimpleNamespace(surface=cb.Mesh(RING.points[::-1], RING.cells))
+    with pytest.raises(cb.InputError, match="calibrated on other nodes"):
+        cb.risk(RING, twin, PLANS)

@@ -65,7 +65,9 @@ def risk(
 
     given = read_plans(plans)
     mesh, tissue = _tissue(twin, unit)
-    if output.resolve() == twin.resolve():
+    if (output / "twin.npz").exists() or any(
+        (output / name).resolve() == twin.resolve() for name in FILES
+    ):
         raise InputError(f"{output} is the twin's own folder; choose another for the result")
     claim_folder(output, overwrite, FILES)
     with progress_bars(quiet) as progress:

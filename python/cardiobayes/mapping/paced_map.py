@@ -52,7 +52,9 @@ class PacedMap:
                 "beat's own stimulus, inf for lost capture and NaN for no measurement"
             )
         self.sd = None if sd is None else self._noise(_gapped(sd))
-        self.refractory = _intervals("refractory", _gapped(refractory, (sites, 2)), (sites, 2))
+        bracket = _gapped(refractory, (sites, 2))
+        bracket[(bracket == 0) | (bracket == np.inf)] = np.nan  # an open end
+        self.refractory = _intervals("refractory", bracket, (sites, 2))
         self.duration = _intervals("duration", _gapped(duration, (sites,)), (sites,))
         if (turned := self.refractory[:, 0] > self.refractory[:, 1]).any():
             raise InputError(
@@ -63,6 +65,12 @@ class PacedMap:
     def _noise(self, sd: Floats) -> Floats:
         if sd.shape not in ((), self.lat.shape[1:], self.lat.shape):
             raise InputError(f"sd has shape {sd.shape}; give one number, one per site or per time")
+        if (blank := np.isfinite(self.lat) & np.isnan(sd)).any():
+            level, site = np.argwhere(blank)[0]
+            raise InputError(
+                f"the time at {self.positions[site].tolist()} for an S2 of {self.s2[level]:g} ms "
+                "has no sd; give every time one, or none"
+            )
         return _checks.positive("sd", np.where(np.isfinite(self.lat), sd, 1.0))
 
     def __repr__(self) -> str:

@@ -95,6 +95,15 @@ class Shell:
             digest.update(f"{array.shape}".encode() + array.astype("<f8").tobytes())
         return digest.hexdigest()
 
+    def check_joined(self) -> None:
+        """For simulations on the user's own nodes, whose waves would stop at a seam."""
+        pieces = components(self.surface.cells[self.cells]).max() + 1
+        if pieces > self.piece.max() + 1:
+            raise InputError(
+                f"the surface is in {pieces:,} pieces that meet at duplicated nodes, which no wave "
+                "crosses; merge coincident nodes first, as ParaView's Clean filter does"
+            )
+
     def is_of(self, mesh: Mesh) -> bool:
         other, own = surface_of(mesh), self.surface
         return np.array_equal(other.points, own.points) and np.array_equal(other.cells, own.cells)

@@ -70,6 +70,7 @@ def calibrate(
     if prepared and not prepared.basis.shell.is_of(surface):
         raise InputError("the preparation is for another mesh; call prepare_twin with this one")
     shell = prepared.basis.shell if prepared else Shell(surface)
+    shell.check_joined()
     dead = scar_cells(surface, _named(surface, scar))
     if dead.ndim != 1:
         raise InputError(f"scar has shape {dead.shape}; give one value for each cell or node")

@@ -29,9 +29,13 @@ class Induction:
     """The attempts that are made in every draw. The named protocols are timed by a first beat in
     the draw itself, as an operator times them by the patient."""
 
-    def __init__(self, mesh: Mesh, protocol: Protocol, sites: ArrayLike | None) -> None:
+    def __init__(
+        self, mesh: Mesh, sound: Bools, protocol: Protocol, sites: ArrayLike | None
+    ) -> None:
+        """`sound` is false for stray cells, which must not sway the choice of sites."""
         self._mesh, self._fixed = mesh, None
-        used = mesh.points[np.unique(mesh.cells)]
+        nodes = np.unique(mesh.cells[sound])
+        used = mesh.points[nodes]
         self._centred = mesh.points - used.mean(axis=0)
         spreads, axes = np.linalg.eigh(np.cov(used.T))
         # Each axis points where its largest component does, whatever the eigensolver chose.
@@ -45,7 +49,7 @@ class Induction:
                     f"protocol is {protocol!r}; choose 'cross-field' or 'burst', or give stimuli"
                 )
             self.name: str = protocol
-            ends = np.unique(mesh.cells)[(used @ self._axes.T).argmax(axis=0)]
+            ends = nodes[(used @ self._axes.T).argmax(axis=0)]
             self.sites = ends if sites is None else nearest_nodes(mesh, "sites", sites)
             self.attempts = len(self.sites)
         else:

@@ -20,7 +20,7 @@ NUMBER = (int, float)
 FILE = {"format_version": int, "plan": dict, "costs": dict, "scar": dict, "fibrosis": dict}
 PLAN = {"cost": NUMBER, "extends": str, "line": list, "patch": list}
 LINE = {"path": list, "width": NUMBER, "name": str}
-ARRAY = {"file": str, "array": str}
+ARRAY = {"file": str, "array": str, "unit": str}
 SPELLING = {
     int: "a whole number",
     NUMBER: "a number, without quotes",
@@ -85,9 +85,9 @@ def _table(where: str, table: Any, kinds: dict[Any, Any], *required: str) -> dic
 
 def _array(where: str, table: Any, folder: Path) -> NDArray[np.generic]:
     """A point or cell array of another file that holds the same mesh."""
-    _table(where, table, ARRAY, *ARRAY)
+    _table(where, table, ARRAY, "file", "array")
     with naming(where):
-        mesh = read_mesh(folder / table["file"])
+        mesh = read_mesh(folder / table["file"], table.get("unit"))
         arrays = mesh.point_data | mesh.cell_data if isinstance(mesh, Mesh) else {}
         if table["array"] not in arrays:
             raise InputError(f"{table['file']} has no {table['array']!r}; choose from {[*arrays]}")

@@ -33,9 +33,12 @@ class Obstacles:
     """Names the holes in a surface's conducting tissue. Its own openings are numbered from the
     longest rim to the shortest."""
 
-    def __init__(self, mesh: Mesh) -> None:
-        self._points, self._triangles = mesh.points, oriented(mesh.cells)
-        start, end, loop = self._rims(np.ones(mesh.n_cells, bool))
+    def __init__(self, mesh: Mesh, sound: Bools | None = None) -> None:
+        """`sound` is false for repeated and stray cells, whose sides would pass for rims."""
+        sound = np.ones(mesh.n_cells, bool) if sound is None else sound
+        self._points, self._triangles, self._sound = mesh.points, mesh.cells.copy(), sound
+        self._triangles[sound] = oriented(mesh.cells[sound])
+        start, end, loop = self._rims(sound)
         length = np.bincount(loop, np.linalg.norm(mesh.points[start] - mesh.points[end], axis=1))
         rims = [start[loop == label] for label in np.argsort(-length, kind="stable")]
         self.openings = {f"opening {number}": nodes for number, nodes in enumerate(rims, 1)}
@@ -63,7 +66,7 @@ class Obstacles:
         if not gaps.size:  # one slow wave that has yet to finish
             return Rhythm()
         cycle = float(np.median(np.nanmean(gaps, axis=0)))
-        live = ~(scar | lesions)
+        live = self._sound & ~(scar | lesions)
         graph = EdgeGraph(self._points, self._triangles[live])
         circuit = _circuit(graph, finish - latest, cycle)
         beside = np.isfinite(graph.distance(circuit, BESIDE))

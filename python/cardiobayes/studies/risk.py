@@ -17,6 +17,7 @@ from ..anatomy.mesh import Mesh
 from ..errors import InputError, naming
 from ..forward.monodomain import Monodomain, checked_surface
 from ..forward.tissue_run import TissueRun
+from ..mapping.shell import Shell
 from .induction import Induction, Protocol
 from .lesions import Ablation, Plan, ablate
 from .progress import Progress
@@ -83,7 +84,13 @@ def risk(
         raise InputError(f"watch is {watch:g}; give {SHORTEST_WATCH:g} to {LONGEST_WATCH:g} ms")
     outcome_costs = _costs("costs", costs, {name: float(name != NONE) for name in OUTCOMES})
     own_costs = _costs("plan_costs", plan_costs, dict.fromkeys(plans, 0.0))
-    induction = Induction(mesh, protocol, sites)
+    own = getattr(tissue, "surface", mesh)
+    if own.points.shape != mesh.points.shape or not np.allclose(own.points, mesh.points, atol=1e-3):
+        raise InputError("the twin was calibrated on other nodes; give twin.surface as the mesh")
+    shell, sound = Shell(mesh), np.zeros(mesh.n_cells, bool)
+    shell.check_joined()
+    sound[shell.cells] = True
+    induction = Induction(mesh, sound, protocol, sites)
     drawn = TissueDraws(mesh, tissue, draws, _checks.seed(seed), scar, fibrosis, shapes)
     ablations, certain = {}, drawn.certain_scar()
     for name, plan in plans.items():
@@ -94,7 +101,7 @@ def risk(
     directions = None if fibres is None else cell_fibres(mesh, fibres)
     given = {"fibres": directions, "ratio": ratio, "v_gate": v_gate}
     options = {name: value for name, value in given.items() if value is not None}
-    trials = _Trials(Obstacles(mesh), drawn, induction, watch, options)
+    trials = _Trials(Obstacles(mesh, sound), drawn, induction, watch, options)
 
     found: dict[str, list[tuple[Rhythm, bool]]] = {name: [] for name in plans}
     jobs = list(product(range(drawn.count), plans))

@@ -11,9 +11,9 @@ from .._checks import Bools
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..forward.cells import PARAMETERS
-from ..forward.monodomain import nodal_parameter, scar_cells
+from ..forward.monodomain import MOST_MEMBER_NODES, nodal_parameter, scar_cells
 
-DRAWS, MOST_DRAWS, MOST_VALUES = 100, 100_000, 100_000_000
+DRAWS, MOST_DRAWS = 100, 100_000
 PATCH_LENGTH, WAVES = 5.0, 64  # the fibrosis field's correlation length in mm, and its terms
 
 
@@ -31,7 +31,7 @@ class TissueDraws:
         shapes: Any,
     ) -> None:
         self._mesh, self._seed, nodes = mesh, seed, mesh.n_points
-        most = min(MOST_DRAWS, MOST_VALUES // nodes)
+        most = min(MOST_DRAWS, MOST_MEMBER_NODES // nodes)
         count = None if count is None else _checks.whole("draws", count, 1, most)
         known_scar = getattr(tissue, "scar", None)
         if hasattr(tissue, "sample"):
