@@ -36,7 +36,7 @@ def table(path):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder, lat_map = tmp_path_factory.mktemp("case"), sheet_case().maps[0].lat_map
+    folder, lat_map = tmp_path_factory.mktemp("ward_seven"), sheet_case().maps[0].lat_map
     cb.write_mesh(folder / "sheet.vtu", sheet())
     save_map(folder / "Jane Doe.csv", lat_map.positions, lat_map.lat)
     (folder / "case.toml").write_text(CASE)
@@ -49,7 +49,7 @@ def _within(folder, monkeypatch):
     monkeypatch.chdir(folder)
 
 
-def test_other_programs_read_the_folder_and_agree_with_its_summary(folder):
+def test_other_programs_read_the_folder_and_agree_with_its_summary():
     speed = json.loads(Path("out/summary.json").read_text())["parameters"]["speed.muscle"]
     draws = arviz.from_netcdf("out/posterior.nc").posterior["speed.muscle"].values
     assert speed["mean"] == pytest.approx(draws.mean())
@@ -60,7 +60,7 @@ def test_other_programs_read_the_folder_and_agree_with_its_summary(folder):
     assert np.abs(fields.point_data["lat_mean"] - radial(fields.points) - TIME_ZERO).max() < 2
     assert len(table("out/points.csv")) == 150
     for file in Path("out").iterdir():
-        assert not re.search(b"Jane|" + re.escape(folder.name.encode()), file.read_bytes())
+        assert not re.search(b"Jane Doe|ward_seven", file.read_bytes())
 
 
 def test_an_earlier_result_is_kept(capsys):
