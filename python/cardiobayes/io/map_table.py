@@ -48,7 +48,7 @@ def no_header_error(rows: list[Row]) -> InputError:
 
 def table_sources(table: Table, options: MapOptions, kind: str, sheet: str = "") -> list[MapSource]:
     """A map for each column of times, and for each name in a column called ``map``."""
-    columns, times = _choose(table_columns(table))
+    columns, times = choose_columns(table_columns(table))
     parts = {"": table}
     if "map" in columns:
         rows = defaultdict(list)
@@ -90,7 +90,7 @@ def table_columns(table: Table) -> list[Column]:
     return [replace(c, unit=c.unit or units.get(c.index) or None) for c in columns]
 
 
-def _choose(found: list[Column]) -> tuple[dict[str, Column], list[Column]]:
+def choose_columns(found: list[Column]) -> tuple[dict[str, Column], list[Column]]:
     """The surest column for each quantity, and all the surest ones for time."""
     chosen: dict[str, list[Column]] = {}
     for column in sorted(found, key=lambda column: column.rank):
@@ -107,12 +107,12 @@ def _choose(found: list[Column]) -> tuple[dict[str, Column], list[Column]]:
 
 
 def _records(table: Table, columns: dict[str, Column], options: MapOptions) -> Records:
-    faulty = {reasons.UNREADABLE: _misaligned(table), reasons.SUMMARY_ROW: table.summaries()}
+    faulty = {reasons.UNREADABLE: misaligned_rows(table), reasons.SUMMARY_ROW: table.summaries()}
     time = columns["lat"]
     numeric = [*_NEEDED, "sd", "window start", "window end"]
     if time.rank == ANNOTATION_RANK:
         numeric.append("reference")
-    values = _values(table, [columns[q] for q in numeric if q in columns], options)
+    values = column_numbers(table, [columns[q] for q in numeric if q in columns], options)
     faulty[reasons.UNREADABLE] |= np.isnan([values[q] for q in _NEEDED]).all(axis=0)
     names = _names(table, columns["surface"]) if "surface" in columns else None
     if names:
@@ -137,7 +137,7 @@ def _records(table: Table, columns: dict[str, Column], options: MapOptions) -> R
 
     for quantity, unwanted in (("include", False), ("exclude", True)):
         if quantity in columns:
-            records.drop(reasons.EXCLUDED, _flags(table, columns[quantity]) == unwanted)
+            records.drop(reasons.EXCLUDED, yes_or_no(table, columns[quantity]) == unwanted)
     if "window start" in values and "window end" in values:
         records.drop_outside_window(in_ms("window start"), in_ms("window end"))
     if "sd" in values and not np.isnan(values["sd"]).all():
@@ -148,7 +148,7 @@ def _records(table: Table, columns: dict[str, Column], options: MapOptions) -> R
     return records
 
 
-def _misaligned(table: Table) -> Bools:
+def misaligned_rows(table: Table) -> Bools:
     """Rows whose cells may not lie under their headings."""
     width = len(table.header)
     bad = np.zeros(len(table.rows), dtype=bool)
@@ -166,7 +166,7 @@ def _misaligned(table: Table) -> Bools:
     return bad
 
 
-def _values(table: Table, columns: list[Column], options: MapOptions) -> dict[str, Floats]:
+def column_numbers(table: Table, columns: list[Column], options: MapOptions) -> dict[str, Floats]:
     cells = {column: table.column(column.index) for column in columns}
     marks = {column: decimal_mark(cells[column]) for column in columns}
     proven = set(marks.values()) - {None}
@@ -205,7 +205,7 @@ def _column_values(column: Column, cells: list[str], decimal: str | None) -> Flo
     return values
 
 
-def _flags(table: Table, column: Column) -> Floats:
+def yes_or_no(table: Table, column: Column) -> Floats:
     """1 for yes, 0 for no, NaN for no answer."""
     cells = table.column(column.index)
     answers = {}

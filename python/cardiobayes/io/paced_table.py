@@ -17,7 +17,14 @@ from .delimited import Table, find_table
 from .export_files import ExportFiles
 from .map_columns import Column, recognise, unit_factor
 from .map_records import MapOptions
-from .map_table import _choose, _flags, _misaligned, _values, is_header, table_columns
+from .map_table import (
+    choose_columns,
+    column_numbers,
+    is_header,
+    misaligned_rows,
+    table_columns,
+    yes_or_no,
+)
 
 MOST_BYTES, MOST_ROWS = 5_000_000, 5000
 PACING = ("pacing x", "pacing y", "pacing z")
@@ -116,7 +123,7 @@ def _columns(table: Table) -> dict[str, Column]:
     needed = ["s2", "lat", *(PACING if names & set(PACING) else ())]
     if lacking := [name for name in needed if name not in names]:
         raise InputError(f"it has no column for {lacking[0]}; add one of that name")
-    columns, times = _choose(found)
+    columns, times = choose_columns(found)
     if times[1:]:
         raise InputError(f"{times[0].title!r} and {times[1].title!r} could each be lat; remove one")
     return columns | {"lat": times[0]}
@@ -124,11 +131,11 @@ def _columns(table: Table) -> dict[str, Column]:
 
 def _included(table: Table, columns: dict[str, Column]) -> Table:
     kept = ~table.summaries()
-    if (bad := _misaligned(table) & kept).any():
+    if (bad := misaligned_rows(table) & kept).any():
         raise InputError(f"the row {_quoted(table, bad)} does not fit the header; correct it")
     for name, unwanted in (("include", False), ("exclude", True)):
         if name in columns:
-            kept &= _flags(table, columns[name]) != unwanted
+            kept &= yes_or_no(table, columns[name]) != unwanted
     header = [name_key(title) for title in table.header]
     rows = [row for row, keep in zip(table.rows, kept, strict=True) if keep]
     rows = [row for row in rows if [name_key(cell) for cell in row] != header]
@@ -141,7 +148,7 @@ def _numbers(table: Table, columns: dict[str, Column], options: MapOptions) -> d
     """In mm and ms. Each of so few measurements matters, so none is dropped as unreadable."""
     lengths, needed = (*"xyz", *PACING), (*"xyz", *PACING, "s2")
     wanted = {n: c for n, c in columns.items() if n in (*"xyz", "lat", "sd", *_NAMES)}
-    values = _values(table, list(wanted.values()), options)
+    values = column_numbers(table, list(wanted.values()), options)
     length = next(filter(None, (columns[axis].unit for axis in "xyz")), "mm")
     for name, column in wanted.items():
         words = np.array([name_key(cell) for cell in table.column(column.index)])

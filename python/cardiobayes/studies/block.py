@@ -127,15 +127,17 @@ class _Cutter:
         normal = np.sum(near * (1 - facing[..., None] ** 2) ** 2, axis=1)
         normal = unit(normal - along * np.sum(normal * along, axis=1, keepdims=True))
 
+        ends, onward = np.array([0, -1]), along[[0, -1]] * [[-1], [1]]
+        outward = unit(self._normals_near(surface[ends], heart.boundary).sum(axis=1))
+        at_rim = self._solid & (np.abs(np.sum(outward * onward, axis=1)) > AT_RIM)
+
         sheets = [surface]
         for side in (-1, 1):  # a named surface may face either way
             sheets.append(self._rays(surface, side * normal, depths))
-            for end, onward in ((0, -along[0]), (-1, along[-1])):
-                outward = unit(self._normals_near(surface[[end]], heart.boundary).sum(axis=1))[0]
-                if self._solid and abs(outward @ onward) > AT_RIM:  # which may lean away
-                    edge = self._rays(surface[[end]], side * normal[[end]], depths)
-                    reach = depths[: len(edge) + 4]
-                    sheets.append(self._rays(edge, np.tile(onward, (len(edge), 1)), reach))
+            for end, way in zip(ends[at_rim], onward[at_rim], strict=True):  # a rim may lean away
+                edge = self._rays(surface[[end]], side * normal[[end]], depths)
+                reach = depths[: len(edge) + 4]
+                sheets.append(self._rays(edge, np.tile(way, (len(edge), 1)), reach))
         return np.vstack(sheets)
 
     def _normals_near(self, points: Floats, faces: Ints) -> Floats:

@@ -29,10 +29,10 @@ class ActivationModel:
     def __init__(self, case: Case) -> None:
         if case.prior not in ("speed", "D"):
             raise InputError(f"prior is {case.prior!r}; give 'speed' or 'D'")
-        for name, kind in (("fast_layer", FastLayer), ("errors", ErrorModel)):
-            given = getattr(case, name)
-            if not isinstance(given, kind) and (given is not None or kind is ErrorModel):
-                raise InputError(f"{name} is {given!r}; give a cb.{kind.__name__}")
+        if not isinstance(case.fast_layer, FastLayer | None):
+            raise InputError(f"fast_layer is {case.fast_layer!r}; give a cb.FastLayer")
+        if not isinstance(case.errors, ErrorModel):
+            raise InputError(f"errors is {case.errors!r}; give a cb.ErrorModel")
         self.case, self.heart = case, Heart(case)
         power = 2 if case.prior == "D" else 1
         self.laws = {
