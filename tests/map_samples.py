@@ -42,6 +42,33 @@ def carto_files(name="1-LV", lat=LAT, window=(-200, 200)):
     return files
 
 
+def counts(lat, per_ms=1, samples=600):
+    """A pulse at `lat` after a reference at 300 ms."""
+    return np.round(900 * np.exp(-((np.arange(samples * per_ms) / per_ms - 300 - lat) ** 2) / 18))
+
+
+def carto_export(version="4.0"):
+    """Points share an ECG file in pairs. The stimulus, outside the window, is the largest wave."""
+    files = {"1-LV_car.txt": carto_rows(), "0-empty_car.txt": "VERSION_5_0 0-empty\r\n"}
+    for point, lat in enumerate(LAT):
+        first = point - point % 2 if version == "4.1" else point
+        named = f'BipolarMappingChannel="CS {point % 2}-X" UnipolarMappingChannel="M1"'
+        files[f"1-LV_P{point + 1}_Point_Export.xml"] = (
+            f'<Point><Annotations Reference_Annotation="300" Map_Annotation="{302 + lat:.0f}" />'
+            f'<WOI From="-80" To="150" /><ECG FileName="ecg{first}.txt" '
+            f"{named if version == '4.1' else ''} /></Point>"
+        )
+        if first == point:
+            head = f"ECG_Export_{version}\r\nRaw ECG to MV (gain) = 0.003000\r\n"
+            if version == "4.0":
+                head += "Unipolar Mapping Channel=M1 Bipolar Mapping Channel=CS 0-X "
+                head += "Reference Channel=I\r\n"
+            waves = [-counts(0), counts(lat) + 3 * counts(-150), counts(LAT[(point + 1) % COUNT])]
+            rows = delimited(np.transpose(waves).astype(int), "   ")
+            files[f"ecg{point}.txt"] = f"{head}M1(1)   CS 0-X(92)   CS 1-X(93)\r\n{rows}"
+    return files
+
+
 def write_files(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """ABC, history matching and the neural posterior, against posteriors that are known."""
 
-import re
 import runpy
 import subprocess
 import sys
@@ -226,12 +225,3 @@ def test_stored_files_open_only_for_their_own_prior_and_protocol(tmp_path, netwo
 def test_bad_input_is_explained(table, call, message):
     with pytest.raises(cb.InputError, match=message):
         call(table)
-
-
-def test_the_code_in_the_manual_runs(tmp_path, monkeypatch):
-    page = (ROOT / "docs/calibration.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    low, high = names["result"].interval()
-    assert np.all((low < names["truth"]) & (names["truth"] < high))

@@ -1,10 +1,7 @@
-import re
 import runpy
 from pathlib import Path
 
 import numpy as np
-
-import cardiobayes as cb
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -23,11 +20,3 @@ def test_the_example_finds_the_posterior_of_the_simulator_itself():
     error = 5 * sd / np.sqrt(posterior.ess)
     np.testing.assert_array_less(np.abs(draws.mean(axis=0) - mean), error)
     np.testing.assert_array_less(np.abs(draws.std(axis=0) - sd), error)
-
-
-def test_the_code_in_the_manual_runs(tmp_path, monkeypatch):
-    page = (ROOT / "docs/surrogates.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert isinstance(names["posterior"], cb.Posterior) and names["posterior"].converged

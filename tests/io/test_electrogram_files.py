@@ -6,37 +6,19 @@ from scipy.io import savemat
 
 import cardiobayes as cb
 from cardiobayes.io.electrograms import read_positions
-from map_samples import COUNT, LAT, POSITIONS, carto_rows, delimited, write_files
+from map_samples import (
+    COUNT,
+    LAT,
+    POSITIONS,
+    carto_export,
+    carto_rows,
+    counts,
+    delimited,
+    write_files,
+)
 from matlab_samples import save_v73
 
 SIGNALS = np.random.default_rng(0).normal(size=(3, 12)).round(4)
-
-
-def counts(lat, per_ms=1, samples=600):
-    """A pulse at `lat` after a reference at 300 ms."""
-    return np.round(900 * np.exp(-((np.arange(samples * per_ms) / per_ms - 300 - lat) ** 2) / 18))
-
-
-def carto_export(version="4.0"):
-    """Points share an ECG file in pairs. The stimulus, outside the window, is the largest wave."""
-    files = {"1-LV_car.txt": carto_rows(), "0-empty_car.txt": "VERSION_5_0 0-empty\r\n"}
-    for point, lat in enumerate(LAT):
-        first = point - point % 2 if version == "4.1" else point
-        named = f'BipolarMappingChannel="CS {point % 2}-X" UnipolarMappingChannel="M1"'
-        files[f"1-LV_P{point + 1}_Point_Export.xml"] = (
-            f'<Point><Annotations Reference_Annotation="300" Map_Annotation="{302 + lat:.0f}" />'
-            f'<WOI From="-80" To="150" /><ECG FileName="ecg{first}.txt" '
-            f"{named if version == '4.1' else ''} /></Point>"
-        )
-        if first == point:
-            head = f"ECG_Export_{version}\r\nRaw ECG to MV (gain) = 0.003000\r\n"
-            if version == "4.0":
-                head += "Unipolar Mapping Channel=M1 Bipolar Mapping Channel=CS 0-X "
-                head += "Reference Channel=I\r\n"
-            waves = [-counts(0), counts(lat) + 3 * counts(-150), counts(LAT[(point + 1) % COUNT])]
-            rows = delimited(np.transpose(waves).astype(int), "   ")
-            files[f"ecg{point}.txt"] = f"{head}M1(1)   CS 0-X(92)   CS 1-X(93)\r\n{rows}"
-    return files
 
 
 @pytest.mark.parametrize("version", ["4.0", "4.1"])
