@@ -1,44 +1,29 @@
-"""Versioned archives of arrays, and writes that replace a file only when they are complete."""
+"""Versioned archives of arrays."""
 
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
+from ._saving import PathLike as PathLike
+from ._saving import replacing
 from .errors import InputError
 
-PathLike = str | os.PathLike[str]
 
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """A temporary path beside `path`, with the same suffix, which takes its place on success."""
-    target = Path(path)
-    temporary = target.with_name(f".{token_hex(4)}.{target.name}")
-    try:
-        yield temporary
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def save_arrays(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
+def save_arrays(
+    path: PathLike, kind: str, version: int, arrays: Mapping[str, Any], overwrite: bool = False
+) -> None:
     """Write NumPy's npz format, under exactly the name given."""
     # The labels come last, so that an archive whose list of contents is cut short lacks them.
     labelled: dict[str, Any] = {**arrays, "kind": kind, "format_version": version}
-    try:
-        with replacing(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, **labelled)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    with replacing(path, overwrite) as temporary, temporary.open("wb") as file:
+        np.savez(file, **labelled)
 
 
 def _intact_arrays(path: PathLike) -> dict[str, NDArray[Any]]:

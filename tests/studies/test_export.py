@@ -72,7 +72,7 @@ def test_only_an_earlier_export_is_replaced_and_only_if_asked(personalised, tmp_
     _, result = personalised
     export_opencarp(result, tmp_path, draws=3)
     (tmp_path / "draw_0003" / "notes.txt").write_text("mine")
-    with pytest.raises(cb.InputError, match="holds an export"):
+    with pytest.raises(cb.InputError, match="already exists"):
         export_opencarp(result, tmp_path)
     export_opencarp(result, tmp_path, draws=1, overwrite=True)
     assert [par.parent.name for par in tmp_path.rglob("*.par")] == ["draw_0001"]

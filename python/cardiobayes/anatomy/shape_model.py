@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -206,15 +205,10 @@ class ShapeModel(ShapeDistribution):
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model in NumPy's npz format, under exactly this name."""
-        if Path(path).exists() and not overwrite:
-            raise InputError(f"{path} exists; choose another name, or pass overwrite=True")
         names = ("mean", "modes", "variances", "residual_sd", *_NUMBERS)
         arrays = {name: getattr(self, name) for name in names}
         arrays |= {f"cells_{number}": block for number, block in enumerate(self.cells or ())}
-        try:
-            save_arrays(path, KIND, VERSION, arrays | {"blocks": len(self.cells or ())})
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        save_arrays(path, KIND, VERSION, arrays | {"blocks": len(self.cells or ())}, overwrite)
 
     @classmethod
     def load(cls, path: PathLike) -> "ShapeModel":

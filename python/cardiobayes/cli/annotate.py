@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 import numpy as np
 from cyclopts import Parameter
 
-from .console import NOT_CONVERGED, OUTPUT, Figures, NoReport, Overwrite, Threads
+from .._saving import check_output
+from .console import NOT_CONVERGED, OUTPUT, SIGNED, Figures, NoReport, Overwrite, Threads, deliver
 
-Pair = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
+Pair = Annotated[tuple[float, float] | None, SIGNED]
 
 
 def annotate(
@@ -70,13 +71,12 @@ def annotate(
     """
     from ..io.electrograms import read_electrograms, read_positions
     from ..mapping import annotation
-    from ..studies.annotation_output import FILES, MarksReport
-    from ..studies.folders import claim_folder
+    from ..studies.annotation_output import MarksReport
 
     source = read_electrograms(
         signals, rate=rate, kind=kind, name=name, channels=channels, time_runs=time_runs
     )
-    claim_folder(output, overwrite, FILES)
+    check_output(output, MarksReport.FILES, overwrite)
     print(source)
     marks = annotation.annotate(
         source,
@@ -91,10 +91,5 @@ def annotate(
         threads=threads,
     )
     print(marks)
-    shown = MarksReport(marks)
-    paths = shown.save(output, overwrite=overwrite, report=not no_report)
-    if figures:
-        paths += shown.save_figures(output / "figures", figures, overwrite=overwrite)
-    for path in paths:
-        print(f"Wrote {path}")
+    deliver(MarksReport(marks), output, overwrite, not no_report, figures)
     return 0 if np.isfinite(marks.lat).any() else NOT_CONVERGED

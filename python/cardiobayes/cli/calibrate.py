@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 
 import cardiobayes as cb
 
+from .._saving import check_output
 from ..errors import InputError
 from .console import (
     OUTPUT,
+    SIGNED,
     Figures,
     NoReport,
     Overwrite,
@@ -16,9 +18,10 @@ from .console import (
     Seed,
     Threads,
     deliver,
+    numbers,
+    position,
     progress_bars,
 )
-from .simulate import Signed
 
 
 def calibrate(
@@ -27,7 +30,7 @@ def calibrate(
     *,
     output: Annotated[Path | None, OUTPUT] = None,
     prepared: Path | None = None,
-    pacing: Annotated[str | None, Signed] = None,
+    pacing: Annotated[str | None, SIGNED] = None,
     s1: float = 600.0,
     beats: int = 3,
     method: Literal["latent", "abc", "history", "network"] = "latent",
@@ -95,22 +98,16 @@ def calibrate(
     decimal
         The decimal mark of a table in which 1,234 could mean either.
     """
-    from ..studies.folders import claim_folder
-    from ..studies.twin import FILES
-
     if (times is None) != (output is None) or not (times or prepared):
         raise InputError("give the table of times and -o FOLDER; or neither, and --prepared FOLDER")
-    ranges = {
-        text.partition("=")[0].strip(): _numbers("--range", text, "speed=0.3,1.2")
-        for text in range or ()
-    }
+    ranges = dict(_range(text) for text in range or ())
     surface, maps = cb.read_mesh(mesh, unit), []
     if not isinstance(surface, cb.Mesh):
         raise InputError(f"{mesh.name} holds voxels; give a surface of triangles")
     if times and output:
-        site = _numbers("--pacing", pacing, "10,-2.5,30") if pacing else None
+        site = position("--pacing", pacing) if pacing else None
         maps = cb.read_paced_maps(times, site, unit=map_unit, time_unit=time_unit, decimal=decimal)
-        claim_folder(output, overwrite, FILES)
+        check_output(output, cb.Twin.FILES, overwrite)
     with progress_bars(quiet) as progress, warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # they are printed with the result
         preparation = cb.prepare_twin(
@@ -144,11 +141,8 @@ def calibrate(
     deliver(twin, output, overwrite, not no_report, figures)
 
 
-def _numbers(option: str, text: str, example: str) -> list[float]:
-    try:
-        values = [float(part) for part in text.rpartition("=")[2].split(",")]
-    except ValueError:
-        values = []
-    if len(values) != example.count(",") + 1 or ("=" in text) != ("=" in example):
-        raise InputError(f"{option} is {text!r}; write it like {example}")
-    return values
+def _range(text: str) -> tuple[str, list[float]]:
+    name, _, ends = text.partition("=")
+    if len(found := numbers(ends)) != 2:
+        raise InputError(f"--range is {text!r}; write it like speed=0.3,1.2")
+    return name.strip(), found

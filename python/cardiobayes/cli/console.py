@@ -5,17 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from .._saving import check_output
 from ..errors import InputError
 from ..mapping.lat_map import LatMap
 from ..studies.progress import Progress
 
+if TYPE_CHECKING:
+    from ..studies.illustrated import FigureFormat, Illustrated
+
 NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 OUTPUT = Parameter(name=["--output", "-o"])
+SIGNED = Parameter(allow_leading_hyphen=True)  # a position may begin with a minus sign
 Seed = Annotated[int, Parameter(help="The same seed gives the same result at any thread count.")]
 Threads = Annotated[int | None, Parameter(help="By default, all cores.")]
 Overwrite = Annotated[bool, Parameter(help="Replace an earlier output.")]
@@ -51,11 +56,22 @@ class MapReading:
     decimal: str | None = None
     negative_times: bool = False
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """As the keywords of `read_map`."""
+        return {key.removeprefix("map_"): value for key, value in vars(self).items()}
+
     def read(self, path: Path) -> LatMap:
         from ..io.maps import read_map
 
-        options = vars(self).items()
-        return read_map(path, **{key.removeprefix("map_"): value for key, value in options})
+        try:
+            return read_map(path, **self.options)
+        except InputError as error:
+            # The reader's remedy names its own keyword, but --unit is the mesh's.
+            raise InputError(re.sub(r"\bunit=", "--map-unit=", str(error))) from None
+
+
+DEFAULT_READING = MapReading()
 
 
 @contextmanager
@@ -79,30 +95,34 @@ def progress_bars(quiet: bool) -> Iterator[Progress | None]:
         yield report
 
 
-@contextmanager
-def writing(path: Path, overwrite: bool) -> Iterator[None]:
-    """Refuse to replace a file unasked, before any work is done, and explain a failed write."""
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists; choose another name, or pass --overwrite")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+def check_file(path: Path, overwrite: bool) -> None:
+    """Before any work is done."""
+    check_output(path.parent, [path.name], overwrite)
 
 
-def point_to_report(folder: Path) -> None:
-    if (folder / "report.html").exists():
+def deliver(
+    result: "Illustrated",
+    folder: Path,
+    overwrite: bool,
+    report: bool = True,
+    figures: "FigureFormat | None" = None,
+) -> None:
+    """Save a result with its pictures, and say where it is."""
+    written = result.save(folder, overwrite=overwrite, report=report, figures=figures or False)
+    print(f"The result is in {folder}")
+    if folder / "report.html" in written:
         print(f"Open {folder / 'report.html'} in a browser to see it")
 
 
-def deliver(result: Any, folder: Path, overwrite: bool, report: bool, figures: str | None) -> None:
-    """Save a result with its pictures, and say where it is."""
-    result.save(folder, overwrite=overwrite, report=report)
-    print(f"The result is in {folder}")
-    point_to_report(folder)
-    for earlier in (folder / "figures").glob("*") if overwrite else ():
-        if re.fullmatch(rf"({'|'.join(result.figure_names)})(_\d+)?\.(png|svg|pdf)", earlier.name):
-            earlier.unlink()  # it shows the result that was replaced
-    if figures:
-        result.save_figures(folder / "figures", figures, overwrite=overwrite)
+def numbers(text: str, kind: type = float) -> list[Any]:
+    """Those between the commas, or none if it is other text."""
+    try:
+        return [kind(part) for part in text.strip("[]() ").split(",")]
+    except ValueError:
+        return []
+
+
+def position(option: str, text: str) -> list[float]:
+    if len(found := numbers(text)) != 3:
+        raise InputError(f"{option} is {text!r}; give X,Y,Z in mm, as 10,-2.5,30")
+    return found

@@ -7,19 +7,18 @@ import numpy as np
 import cardiobayes as cb
 
 from .. import _checks
+from .._saving import check_output
 from ..anatomy.idealised_atrium import left_atrium
-from ..studies import risk_result, twin
 from ..studies.demo_atrium import measured_study, simulated_patient, two_plans
-from ..studies.folders import claim_folder
-from .console import progress_bars
+from .console import deliver, progress_bars
 
 NODES, DRAWS, PACING = 2500, 40, (0.0, -24.0, -9.0)
 
 
 def run(output: Path | None, seed: int, threads: int | None, overwrite: bool, quiet: bool) -> None:
     if output:
-        claim_folder(output / "twin", overwrite, twin.FILES)
-        claim_folder(output / "risk", overwrite, risk_result.FILES)
+        check_output(output / "twin", cb.Twin.FILES, overwrite)
+        check_output(output / "risk", cb.Risk.FILES, overwrite)
     mesh = left_atrium(NODES)
     patient = simulated_patient(mesh, _checks.seed(seed))
     study = measured_study(patient.tissue, np.array(PACING), seed, threads)
@@ -45,6 +44,5 @@ def run(output: Path | None, seed: int, threads: int | None, overwrite: bool, qu
         print(f"{name:<22}{true:8.3g}{interval:>20}")
     print(f"\n{compared}")
     if output:
-        calibrated.save(output / "twin", overwrite=overwrite)
-        compared.save(output / "risk", overwrite=overwrite)
-        print(f"Open {output / 'twin/report.html'} and {output / 'risk/report.html'} in a browser")
+        deliver(calibrated, output / "twin", overwrite)
+        deliver(compared, output / "risk", overwrite)

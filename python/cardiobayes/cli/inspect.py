@@ -2,13 +2,14 @@
 
 import json as json_format
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from ..errors import InputError
-from .console import BAD_INPUT, OUTPUT, Overwrite, writing
+from .console import BAD_INPUT, DEFAULT_READING, OUTPUT, MapReading, Overwrite
 from .inspect_text import describe
 
 
@@ -19,11 +20,7 @@ def inspect(
     output: Annotated[Path | None, OUTPUT] = None,
     json: bool = False,
     unit: str | None = None,
-    map_name: str | None = None,
-    map_unit: str | None = None,
-    time_unit: str | None = None,
-    decimal: str | None = None,
-    negative_times: bool = False,
+    reading: MapReading = DEFAULT_READING,
     overwrite: Overwrite = False,
 ) -> int:
     """Say what is inside a mesh, a map, an export or a case file; or write a starter case file.
@@ -40,41 +37,26 @@ def inspect(
         Print JSON.
     unit
         The file's unit of length: um, mm, cm or m.
-    map_name
-        The map, sheet, column or array for the case, where there are several.
-    map_unit
-        The unit of length in the file given with --map.
-    time_unit
-        The unit of the map's times: ms, s or us.
-    decimal
-        The map's decimal mark, where nothing in its table shows it.
-    negative_times
-        Take values between -100 and 0 for times, although pace-match maps hold such.
     """
     from ..studies.inspection import inspect_file
     from ..studies.starter import write_starter_case
 
-    options: dict[str, Any] = {
-        "time_unit": time_unit,
-        "decimal": decimal,
-        "negative_times": negative_times,
-    }
+    options = {k: v for k, v in reading.options.items() if k not in ("name", "unit")}
     found = inspect_file(file, unit=unit, **options)
     if (output or lat_map) and ("mesh" not in found or file.suffix.lower() == ".toml"):
         raise InputError("--map and -o go with a mesh: inspect MESH --map MAP -o case.toml")
     if lat_map:
-        found["maps"] = inspect_file(lat_map, unit=map_unit, **options).get("maps", [])
-    elif map_name or any(summary["usable"] for summary in found.get("maps", [])):
+        found["maps"] = inspect_file(lat_map, unit=reading.map_unit, **options).get("maps", [])
+    elif reading.map_name or any(summary["usable"] for summary in found.get("maps", [])):
         lat_map = file  # a mesh that carries its own times
-        map_unit = None if (own := found.get("mesh", {}).get("unit")) == "mm" else own
+        own = found.get("mesh", {}).get("unit")
+        reading = replace(reading, map_unit=None if own == "mm" else own)
     if not json:
         print(describe(found))
     if output:
-        options |= {"name": map_name, "unit": map_unit}
-        with writing(output, overwrite):
-            starter = write_starter_case(
-                output, file, lat_map, unit=unit, map_options=options, overwrite=overwrite
-            )
+        starter = write_starter_case(
+            output, file, lat_map, unit=unit, map_options=reading.options, overwrite=overwrite
+        )
         found["starter"] = {"problems": starter.problems, "warnings": starter.warnings}
         advice = [f"Warning: {warning}" for warning in starter.warnings]
         advice += [f"It cannot be personalised yet: {problem}" for problem in starter.problems]

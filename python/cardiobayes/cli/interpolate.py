@@ -1,15 +1,26 @@
 """The command that interpolates an activation map over a surface."""
 
-import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import cardiobayes as cb
 
+from .._saving import check_output, recover
 from ..errors import InputError
-from .console import OUTPUT, Figures, NoReport, Overwrite, Threads, deliver
-from .simulate import Signed
+from .console import (
+    DEFAULT_READING,
+    OUTPUT,
+    SIGNED,
+    Figures,
+    MapReading,
+    NoReport,
+    Overwrite,
+    Threads,
+    deliver,
+    position,
+)
 
 
 def interpolate(
@@ -19,7 +30,7 @@ def interpolate(
     output: Annotated[Path, OUTPUT],
     sd: float | None = None,
     method: Literal["auto", "eikonal", "gp", "spde"] = "auto",
-    source: Annotated[list[str] | None, Signed] = None,
+    source: Annotated[list[str] | None, SIGNED] = None,
     position_sd: float = 0.0,
     max_distance: float = 10.0,
     drop_outliers: bool = False,
@@ -28,10 +39,7 @@ def interpolate(
     basis: Path | None = None,
     name: str | None = None,
     unit: str | None = None,
-    map_unit: str | None = None,
-    time_unit: str | None = None,
-    decimal: Literal[".", ","] | None = None,
-    negative_times: bool = False,
+    reading: MapReading = DEFAULT_READING,
     no_report: NoReport = False,
     figures: Figures = None,
     threads: Threads = None,
@@ -68,42 +76,27 @@ def interpolate(
     basis
         A file for this mesh's eigenbasis. It is read if it exists, and written if not.
     name
-        The map to read, where the file has several.
+        The same as --map-name.
     unit
         The mesh's unit: um, mm, cm or m.
-    map_unit
-        The unit of the map's positions, if it states none.
-    time_unit
-        The unit of the map's times, if it states none: ms, s or us.
-    decimal
-        The decimal mark of a table in which 1,234 could mean either.
-    negative_times
-        Take values between -100 and 0 for times, and not for pace-match scores.
     """
-    from ..studies.folders import claim_folder
-    from ..studies.surface_result import FILES
+    from ..studies.surface_result import SurfaceResult
 
     if method == "spde" and (basis or modes is not None):
         raise InputError("method spde has no eigenbasis; leave out --basis and --modes")
-    sources = [_position(text) for text in source] if source else None
+    sources = [position("--source", text) for text in source] if source else None
     surface = cb.read_mesh(mesh, unit)
     if not isinstance(surface, cb.Mesh):
         raise InputError(f"{mesh.name} is an image; give a mesh of its surface")
+    if map:
+        recover(map)
     if map and all((map / file).is_file() for file in ("annotations.csv", "map.csv")):
         map /= "map.csv"
-    try:
-        lat_map = cb.read_map(
-            map or mesh,
-            name=name,
-            unit=map_unit or (None if map else unit),
-            time_unit=time_unit,
-            decimal=decimal,
-            negative_times=negative_times,
-        )
-    except InputError as error:
-        # The reader's remedy names its own keyword, but here --unit is the mesh's.
-        raise InputError(re.sub(r"\bunit=", "--map-unit=", str(error))) from None
-    claim_folder(output, overwrite, FILES)
+    map_unit = reading.map_unit or (None if map else unit)
+    lat_map = replace(reading, map_name=name or reading.map_name, map_unit=map_unit).read(
+        map or mesh
+    )
+    check_output(output, SurfaceResult.FILES, overwrite)
     prepared = None
     if basis and basis.exists():
         prepared = cb.Eigenbasis.load(basis, surface)
@@ -132,11 +125,3 @@ def interpolate(
         )
     print(field)
     deliver(field, output, overwrite, not no_report, figures)
-
-
-def _position(text: str) -> tuple[float, float, float]:
-    try:
-        x, y, z = (float(part) for part in text.split(","))
-    except ValueError:
-        raise InputError(f"--source is {text!r}; give X,Y,Z in mm, as 10,-2.5,30") from None
-    return x, y, z

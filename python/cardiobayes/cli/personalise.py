@@ -8,6 +8,7 @@ import numpy as np
 
 import cardiobayes as cb
 
+from .._saving import check_output
 from ..inference.sampling import Sampler
 from ..studies.case import PLAIN
 from .console import (
@@ -19,10 +20,9 @@ from .console import (
     Quiet,
     Seed,
     Threads,
+    check_file,
     deliver,
-    point_to_report,
     progress_bars,
-    writing,
 )
 
 
@@ -70,12 +70,9 @@ def personalise(
     plain
         Take the errors for independent Gaussian noise: no outliers, model error or mesh error.
     """
-    from ..studies.folders import claim_folder
-    from ..studies.result import FILES
-
     loaded = cb.read_case(case)
     loaded = replace(loaded, errors=PLAIN) if plain else loaded
-    claim_folder(output, overwrite, FILES)
+    check_output(output, cb.Result.FILES, overwrite)
     with progress_bars(quiet) as progress:
         result = cb.personalise(
             loaded,
@@ -113,9 +110,10 @@ def prepare(
     output
         The file for the surrogate.
     """
-    with writing(output, overwrite), progress_bars(quiet) as progress:
+    check_file(output, overwrite)
+    with progress_bars(quiet) as progress:
         prepared = cb.prepare(case, seed=seed, threads=threads, progress=progress)
-        prepared.save(output)
+    prepared.save(output, overwrite=overwrite)
     print(f"{prepared.surrogate} is in {output}")
 
 
@@ -145,11 +143,9 @@ def demo(
         return 0
 
     from ..studies.demo import simulated_case
-    from ..studies.folders import claim_folder
-    from ..studies.result import FILES
 
     if output:
-        claim_folder(output, overwrite, FILES)
+        check_output(output, cb.Result.FILES, overwrite)
     case, truth = simulated_case(seed)
     print(f"A simulated patient: {case.mesh}, {case.maps[0].lat_map}")
     with progress_bars(quiet) as progress:
@@ -173,7 +169,5 @@ def demo(
     for problem in result.summary["problems"]:
         print(f"NOT CONVERGED: {problem}")
     if output:
-        result.save(output, overwrite=overwrite)
-        print(f"The result is in {output}")
-        point_to_report(output)
+        deliver(result, output, overwrite)
     return 0 if result.converged else NOT_CONVERGED

@@ -3,13 +3,23 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
-
 import cardiobayes as cb
 
-from .console import OUTPUT, MapReading, Overwrite, Quiet, Seed, Threads, progress_bars, writing
+from .._saving import replacing
+from .console import (
+    DEFAULT_READING,
+    OUTPUT,
+    SIGNED,
+    MapReading,
+    Overwrite,
+    Quiet,
+    Seed,
+    Threads,
+    check_file,
+    progress_bars,
+)
 
-Positions = Annotated[list[tuple[float, float, float]] | None, Parameter(allow_leading_hyphen=True)]
+Positions = Annotated[list[tuple[float, float, float]] | None, SIGNED]
 
 
 def predict(
@@ -27,7 +37,7 @@ def predict(
     block_width: float = 0.0,
     map: int = 1,
     figure: Path | None = None,
-    reading: MapReading | None = None,
+    reading: MapReading = DEFAULT_READING,
     seed: Seed = 0,
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -64,28 +74,32 @@ def predict(
     figure
         Also draw the bands in this .png, .svg or .pdf file.
     """
+    from ..studies.illustrated import rendered
+
     places = _places(points, reading, positions, at)
     if not block and (block_surface or block_width):
         raise cb.InputError("there is no line of block; give its points with --block X Y Z")
     if figure and figure.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise cb.InputError(f"cannot draw {figure.name}; end its name in .png, .svg or .pdf")
-    with writing(output, overwrite), writing(figure or output, overwrite):
-        with progress_bars(quiet) as progress:
-            prediction = cb.predict(
-                result,
-                places,
-                case=case,
-                surface=surface,
-                onset=onset,
-                block=cb.Block(block, block_surface, block_width) if block else None,
-                map=map,
-                seed=seed,
-                threads=threads,
-                progress=progress,
-            )
-        prediction.save(output, overwrite=overwrite)
-        if figure:
-            prediction.figure().savefig(figure)
+    for path in filter(None, (output, figure)):
+        check_file(path, overwrite)
+    with progress_bars(quiet) as progress:
+        prediction = cb.predict(
+            result,
+            places,
+            case=case,
+            surface=surface,
+            onset=onset,
+            block=cb.Block(block, block_surface, block_width) if block else None,
+            map=map,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+        )
+    prediction.save(output, overwrite=overwrite)
+    if figure:
+        with replacing(figure, overwrite) as file:
+            file.write_bytes(rendered(prediction.figure(), figure.suffix[1:].lower()))
     print(f"{prediction}\nThe prediction is in {output}")
 
 
@@ -98,7 +112,7 @@ def advise(
     surface: list[str] | None = None,
     candidates: Path | None = None,
     positions: Path | None = None,
-    reading: MapReading | None = None,
+    reading: MapReading = DEFAULT_READING,
     per_surface: int = 100,
     map: int = 1,
     threads: Threads = None,
@@ -128,6 +142,8 @@ def advise(
     map
         The number of the map to add to.
     """
+    if output:
+        check_file(output, overwrite)
     with progress_bars(quiet) as progress:
         advice = cb.advise(
             result,
@@ -142,17 +158,16 @@ def advise(
         )
     print(advice)
     if output:
-        with writing(output, overwrite):
-            advice.save(output, overwrite=overwrite)
+        advice.save(output, overwrite=overwrite)
 
 
 def _places(
-    lat_map: Path | None, reading: MapReading | None, table: Path | None, typed: Any = None
+    lat_map: Path | None, reading: MapReading, table: Path | None, typed: Any = None
 ) -> Any:
     from ..io.electrograms import read_positions
 
     if sum(map(bool, (lat_map, table, typed))) > 1:
         raise cb.InputError("the points are given in more than one way; choose one")
     if lat_map:
-        return (reading or MapReading()).read(lat_map)
+        return reading.read(lat_map)
     return read_positions(table) if table else typed

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import cardiobayes as cb
 
+from .._saving import check_output
 from ..errors import InputError
 from ..forward.cells import PARAMETERS
 from .console import (
@@ -59,17 +60,15 @@ def risk(
     unit
         A surface's unit: um, mm, cm or m.
     """
-    from ..studies.folders import claim_folder
     from ..studies.plan_file import read_plans
-    from ..studies.risk_result import FILES
 
     given = read_plans(plans)
     mesh, tissue = _tissue(twin, unit)
     if (output / "twin.npz").exists() or any(
-        (output / name).resolve() == twin.resolve() for name in FILES
+        (output / name).resolve() == twin.resolve() for name in cb.Risk.FILES
     ):
         raise InputError(f"{output} is the twin's own folder; choose another for the result")
-    claim_folder(output, overwrite, FILES)
+    check_output(output, cb.Risk.FILES, overwrite)
     with progress_bars(quiet) as progress:
         result = cb.risk(
             mesh,

@@ -4,15 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
-
 import cardiobayes as cb
 
 from ..errors import InputError, naming
-from .console import OUTPUT, Overwrite, writing
-
-# A position or a direction may begin with a minus sign.
-Signed = Parameter(allow_leading_hyphen=True)
+from .console import OUTPUT, SIGNED, Overwrite, check_file, numbers
 
 
 def simulate(
@@ -20,9 +15,9 @@ def simulate(
     *,
     output: Annotated[Path, OUTPUT],
     speed: list[str] | None = None,
-    source: Annotated[list[str] | None, Signed] = None,
+    source: Annotated[list[str] | None, SIGNED] = None,
     labels: str | None = None,
-    fibres: Annotated[str | None, Signed] = None,
+    fibres: Annotated[str | None, SIGNED] = None,
     anisotropy: float | None = None,
     diffusion: bool = False,
     c0: float | None = None,
@@ -62,45 +57,37 @@ def simulate(
     from ..studies import simulate as study
 
     constants: dict[str, Any] = {k: v for k, v in (("c0", c0), ("tau", tau)) if v is not None}
-    with writing(study.check_output(output), overwrite):
-        if file.suffix.lower() == ".toml":
-            if diffusion or constants or {labels, fibres, anisotropy, unit} != {None}:
-                raise InputError("a case takes only --speed and --source; set the rest in its file")
-            case = cb.read_case(file, maps=False)
-            sources = _sources(source, case.mesh) if source else ()
-            simulation = study.simulate_case(case, _named_speeds(speed or []), *sources)
-        else:
-            if not speed or not source:
-                raise InputError("a mesh needs --speed and --source, as in --speed 0.6 --source 0")
-            if constants and not diffusion:
-                raise InputError("--c0 and --tau belong to the curvature term; add --diffusion")
-            mesh = cb.read_mesh(file, unit)
-            simulation = study.simulate(
-                mesh,
-                _mesh_speed(speed),
-                *_sources(source, mesh),
-                labels=labels,
-                fibres=fibres and (_numbers(fibres, float) or fibres),
-                anisotropy=anisotropy,
-                diffusion=cb.Diffusion(**constants) if diffusion else None,
-            )
-        simulation.save(output, overwrite=overwrite)
+    check_file(study.checked_name(output), overwrite)
+    if file.suffix.lower() == ".toml":
+        if diffusion or constants or {labels, fibres, anisotropy, unit} != {None}:
+            raise InputError("a case takes only --speed and --source; set the rest in its file")
+        case = cb.read_case(file, maps=False)
+        sources = _sources(source, case.mesh) if source else ()
+        simulation = study.simulate_case(case, _named_speeds(speed or []), *sources)
+    else:
+        if not speed or not source:
+            raise InputError("a mesh needs --speed and --source, as in --speed 0.6 --source 0")
+        if constants and not diffusion:
+            raise InputError("--c0 and --tau belong to the curvature term; add --diffusion")
+        mesh = cb.read_mesh(file, unit)
+        simulation = study.simulate(
+            mesh,
+            _mesh_speed(speed),
+            *_sources(source, mesh),
+            labels=labels,
+            fibres=fibres and (numbers(fibres) or fibres),
+            anisotropy=anisotropy,
+            diffusion=cb.Diffusion(**constants) if diffusion else None,
+        )
+    simulation.save(output, overwrite=overwrite)
     print(f"{simulation}\nThe times are in {output}")
-
-
-def _numbers(text: str, kind: type) -> list[Any]:
-    """Those between the commas, or none if it is other text."""
-    try:
-        return [kind(part) for part in text.strip("[]()").split(",")]
-    except ValueError:
-        return []
 
 
 def _named_speeds(texts: Sequence[str], unnamed: bool = False) -> dict[Any, float]:
     speeds: dict[Any, float] = {}
     for text in texts:
         name, _, value = text.rpartition("=")
-        if len(number := _numbers(value, float)) != 1 or not (name or unnamed):
+        if len(number := numbers(value)) != 1 or not (name or unnamed):
             raise InputError(f"--speed is {text!r}; give NAME=SPEED in m/s, with a decimal point")
         if (name or None) in speeds:
             raise InputError(f"--speed {text} repeats an earlier one; give each speed once")
@@ -110,7 +97,7 @@ def _named_speeds(texts: Sequence[str], unnamed: bool = False) -> dict[Any, floa
 
 def _mesh_speed(texts: Sequence[str]) -> Any:
     if len(texts) == 1 and "=" not in texts[0]:
-        number = _numbers(texts[0], float)
+        number = numbers(texts[0])
         return number[0] if len(number) == 1 else texts[0]
     return _named_speeds(texts, unnamed=True)
 
@@ -119,7 +106,7 @@ def _sources(texts: Sequence[str], mesh: cb.Mesh | cb.Grid) -> tuple[list[Any], 
     sources, times = [], []
     for text in texts:
         place, _, time = text.rpartition("@")
-        start = _numbers(time, float) if place else []
+        start = numbers(time) if place else []
         with naming(f"--source {text}"):
             found = _place(place if len(start) == 1 else text, mesh)
         sources += found
@@ -131,14 +118,14 @@ def _place(text: str, mesh: cb.Mesh | cb.Grid) -> list[Any]:
     from .. import _checks
     from ..io.carp_data import read_vtx
 
-    if len(position := _numbers(text, float)) == 3:
+    if len(position := numbers(text)) == 3:
         return [cb.Onset(position)]
     if isinstance(mesh, cb.Grid):
-        if text.startswith("voxel:") and (index := _numbers(text.removeprefix("voxel:"), int)):
+        if text.startswith("voxel:") and (index := numbers(text.removeprefix("voxel:"), int)):
             return [index]
         raise InputError("in an image give X,Y,Z in mm or voxel:I,J,K, and optionally @TIME")
     if text.lower().endswith(".vtx"):
         return read_vtx(text, mesh.n_points).tolist()
-    if len(node := _numbers(text, int)) == 1:
+    if len(node := numbers(text, int)) == 1:
         return [_checks.whole("the node", node[0], 0, mesh.n_points - 1)]
     raise InputError("give a node number, a .vtx file or X,Y,Z in mm, and optionally @TIME")

@@ -24,10 +24,10 @@ class TissueState:
     time: float = 0.0
     excited: Bools | None = None
 
-    def save(self, path: PathLike) -> None:
-        """Write one file, which replaces any of that name."""
+    def save(self, path: PathLike, *, overwrite: bool = True) -> None:
+        """Write one file, which by default replaces any of that name, as a checkpoint does."""
         arrays = {name: value for name, value in vars(self).items() if value is not None}
-        save_arrays(path, KIND, FORMAT_VERSION, arrays)
+        save_arrays(path, KIND, FORMAT_VERSION, arrays, overwrite)
 
     @classmethod
     def load(cls, path: PathLike) -> "TissueState":

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,9 +30,9 @@ def stamp(parameters: Parameters, protocol: Protocol | None) -> dict[str, Any]:
 def save_stamped(
     path: PathLike, kind: str, built_for: dict[str, Any], arrays: dict[str, Any], overwrite: bool
 ) -> None:
-    if Path(path).exists() and not overwrite:
-        raise InputError(f"{path} exists; choose another name, or ask to overwrite it")
-    save_arrays(path, kind, FORMAT_VERSION, arrays | {"built_for": json.dumps(built_for)})
+    save_arrays(
+        path, kind, FORMAT_VERSION, arrays | {"built_for": json.dumps(built_for)}, overwrite
+    )
 
 
 @contextmanager

@@ -155,9 +155,9 @@ class Surrogate:
             errors=arrays.get("errors"),
         )
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write a NumPy archive under exactly this name. Later releases will open it."""
-        save_arrays(path, "surrogate", FORMAT_VERSION, self.arrays())
+        save_arrays(path, "surrogate", FORMAT_VERSION, self.arrays(), overwrite)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks
 from .._checks import Floats, Ints
+from .._saving import replacing_files
 from ..anatomy.fibres import anisotropy_tensors, cell_fibres
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
@@ -77,6 +79,7 @@ def write_model(
     bins: int | None = None,
     tolerance: float | None = None,
     duration: float = 1000.0,
+    overwrite: bool = True,
 ) -> WrittenModel:
     """Write ``base.pts``, ``.elem``, ``.lon``, ``.par`` and a ``base_stim<k>.vtx`` per stimulus.
 
@@ -142,15 +145,23 @@ def write_model(
         },
         ".par": _parameters(base.name, regions, [start + shift for _, start in starts], end),
     }
-    with naming(base):
-        base.parent.mkdir(parents=True, exist_ok=True)
+    earlier = partial(model_files, name=base.name)
+    with replacing_files(base.parent, f"{base.name}.par", earlier, overwrite) as staged:
         for ending, text in files.items():
-            with Path(f"{base}{ending}").open("w", encoding="ascii", newline="\n") as file:
+            with (staged / f"{base.name}{ending}").open(
+                "w", encoding="ascii", newline="\n"
+            ) as file:
                 file.writelines(text)
     binned = np.concatenate([[0.0], levels, layer_levels])[tags]
     error = float(np.abs(speeds[conducts] / binned[conducts] - 1).max())
     in_tissue, in_layer = np.split(binned, [mesh.n_cells])
     return WrittenModel(Path(f"{base}.par"), in_tissue, in_layer, len(regions), error, shift)
+
+
+def model_files(folder: Path, name: str) -> list[Path]:
+    """Those in the folder that have the names which `write_model` gives."""
+    pattern = re.compile(rf"{re.escape(name)}(\.(pts|elem|lon|par)|_stim\d+\.vtx)")
+    return [file for file in folder.glob(f"{name}*") if pattern.fullmatch(file.name)]
 
 
 def _speeds(name: str, values: ArrayLike) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._archive import PathLike, replacing
+from .._saving import PathLike, replacing_files
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from .vtk import write_mesh
@@ -26,22 +26,20 @@ def write_frames(
         raise InputError("there are no frames; pass frame_every to the run")
     voltage = _checks.finite("frames", frames, (len(moments), mesh.n_points))
     names = [f"{index.stem}/{number:05}.vtu" for number in range(len(moments))]
-    for file in (index, *(index.parent / name for name in names)):
-        if file.exists() and not overwrite:
-            raise InputError(f"{file} exists; choose another name, or ask to overwrite")
     entries = "".join(
         f'<DataSet timestep="{time:.9g}" file={quoteattr(name)}/>\n'
         for time, name in zip(moments, names, strict=True)
     )
-    try:
-        index.with_suffix("").mkdir(parents=True, exist_ok=True)
+
+    def earlier(folder: Path) -> list[Path]:
+        return [folder / index.name, *(folder / index.stem).glob("[0-9]" * 5 + ".vtu")]
+
+    with replacing_files(index.parent, index.name, earlier, overwrite) as staged:
+        (staged / index.stem).mkdir()
         for name, values in zip(names, voltage.astype(np.float32), strict=True):
-            write_mesh(index.parent / name, Mesh(mesh.points, mesh.blocks, {"voltage": values}))
-        with replacing(index) as temporary:
-            temporary.write_text(
-                '<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1">\n'
-                f"<Collection>\n{entries}</Collection>\n</VTKFile>\n",
-                encoding="utf-8",
-            )
-    except OSError as error:
-        raise InputError(f"cannot write {index}: {error.strerror}") from None
+            write_mesh(staged / name, Mesh(mesh.points, mesh.blocks, {"voltage": values}))
+        (staged / index.name).write_text(
+            '<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1">\n'
+            f"<Collection>\n{entries}</Collection>\n</VTKFile>\n",
+            encoding="utf-8",
+        )

@@ -1,10 +1,9 @@
 """Maps as delimited text: CSV, TSV and their regional forms."""
 
 import csv
-import os
 import re
-from pathlib import Path
 
+from .._saving import PathLike, replacing
 from ..errors import InputError
 from ..mapping.lat_map import LatMap
 from .delimited import HEADER_ROWS, find_table
@@ -22,7 +21,7 @@ def sources(text: str, options: MapOptions) -> list[MapSource]:
     return table_sources(table, options, "table")
 
 
-def write_map(path: str | os.PathLike[str], lat_map: LatMap) -> None:
+def write_map(path: PathLike, lat_map: LatMap, *, overwrite: bool = True) -> None:
     """Write a map as CSV, in mm and ms, with every digit needed to read it back exactly."""
     columns = dict(zip("xyz", lat_map.positions.T.tolist(), strict=True))
     columns["lat"] = lat_map.lat.tolist()
@@ -31,10 +30,7 @@ def write_map(path: str | os.PathLike[str], lat_map: LatMap) -> None:
         columns["surface"] = [f"'{name}" if FORMULA.match(name) else name for name in names]
     if lat_map.sd is not None:
         columns["sd"] = lat_map.sd.tolist()
-    try:
-        with Path(path).open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(columns)
-            writer.writerows(zip(*columns.values(), strict=True))
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from None
+    with replacing(path, overwrite) as new, new.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(zip(*columns.values(), strict=True))

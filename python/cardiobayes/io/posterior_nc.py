@@ -1,5 +1,6 @@
 """Draws as netCDF, in the layout that ArviZ reads."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ def write_posterior(path: Path, groups: Mapping[str, Mapping[str, NDArray[Any]]]
     """Each array is (chains, draws), or (chains, draws, 3) for a position."""
     import h5netcdf
 
-    with h5netcdf.File(path, "w") as file:
+    image = io.BytesIO()  # HDF5 cannot close a file on a full disk, and may crash later
+    with h5netcdf.File(image, "w") as file:
         file.attrs["format_version"] = FORMAT_VERSION
         for group_name, arrays in groups.items():
             group = file.create_group(group_name)
@@ -35,6 +37,7 @@ def write_posterior(path: Path, groups: Mapping[str, Mapping[str, NDArray[Any]]]
                 variable = group.create_variable(name, dimensions, data=stored)
                 if values.dtype == bool:
                     variable.attrs["dtype"] = "bool"  # how xarray marks booleans
+    path.write_bytes(image.getbuffer())
 
 
 def read_posterior(path: Path, names: Sequence[str]) -> dict[str, Floats]:

@@ -1,7 +1,6 @@
 """The VTK family: legacy and XML files in, XML files out."""
 
 import base64
-import os
 import re
 import zlib
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._saving import PathLike, replacing
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
@@ -154,7 +154,7 @@ def _grid(image: dict[str, Any], point_data: Arrays, cell_data: Arrays) -> Grid:
     return Grid(mask, np.abs(spacing[:dimension]), origin, axes * np.copysign(1, spacing), data)
 
 
-def write_mesh(path: str | os.PathLike[str], mesh: Mesh | Grid) -> None:
+def write_mesh(path: PathLike, mesh: Mesh | Grid, *, overwrite: bool = True) -> None:
     """Write the conducting cells and all named arrays, in millimetres.
 
     A mesh goes to a ``.vtu`` file. A grid goes to a ``.vti`` image, or to a ``.vtu`` file that
@@ -169,13 +169,8 @@ def write_mesh(path: str | os.PathLike[str], mesh: Mesh | Grid) -> None:
     else:
         allowed = ".vtu or .vti" if isinstance(mesh, Grid) else ".vtu"
         raise InputError(f"cannot write {path.name}; end its name in {allowed}")
-    # Encoded first, so that an array that is refused leaves an older file whole.
-    lines = [f"{line}\n".encode() for line in parts]
-    try:
-        with path.open("wb") as file:
-            file.writelines(lines)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    with replacing(path, overwrite) as new, new.open("wb") as file:
+        file.writelines(f"{line}\n".encode() for line in parts)
 
 
 def _simplices(mesh: Mesh) -> Iterator[str]:

@@ -1,7 +1,5 @@
 """The smoothest functions on a surface: the lowest eigenfunctions of its Laplacian."""
 
-from pathlib import Path
-
 import numpy as np
 
 from .. import _checks
@@ -76,11 +74,9 @@ class Eigenbasis:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write NumPy's npz format, with a digest of the mesh but not the mesh itself."""
-        if Path(path).exists() and not overwrite:
-            raise InputError(f"{path} exists; choose another name, or ask to overwrite")
         arrays = {"values": self.values, "vectors": self.on_shell, "area": self.area}
         arrays |= {"collar": self.collar, "mesh": self.shell.fingerprint}
-        save_arrays(path, _KIND, _VERSION, arrays)
+        save_arrays(path, _KIND, _VERSION, arrays, overwrite)
 
     @classmethod
     def load(cls, path: PathLike, mesh: Mesh) -> "Eigenbasis":

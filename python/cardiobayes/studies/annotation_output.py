@@ -1,7 +1,6 @@
 """Annotated beats as a folder of files, and as figures."""
 
 import csv
-import json
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import __version__
-from .._archive import PathLike, replacing
 from .._native import instruction_set
 from ..errors import InputError
 from ..io.map_csv import write_map
@@ -19,40 +17,30 @@ from ..mapping.lat_map import LatMap
 from ..mapping.marks import Marks
 from ..report.content import Report, Section
 from . import reporting_marks
-from .folders import claim_folder, explaining
 from .illustrated import Illustrated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FILES = ("annotations.csv", "map.csv", "summary.json", "report.html")
-
 
 class MarksReport(Illustrated):
     """The files, the page and the figures of what `annotate` found."""
+
+    FILES = ("annotations.csv", "map.csv", "summary.json", "report.html")
 
     def __init__(self, marks: Marks) -> None:
         if not isinstance(marks, Marks):
             raise InputError("marks must be what annotate returned")
         self.marks = marks
 
-    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> list[Path]:
-        """Write every beat, a summary, a report and, if the signals have positions, a map."""
-        target = claim_folder(folder, overwrite, FILES)
-        with explaining(target):
-            with replacing(target / "annotations.csv") as path:
-                _write_table(path, self.marks)
-            for stale in FILES[1:]:
-                (target / stale).unlink(missing_ok=True)
-            if self._map is not None:
-                with replacing(target / "map.csv") as path:
-                    write_map(path, self._map)
-            summary = json.dumps(_summary(self.marks, self._map), indent=1)
-            with replacing(target / "summary.json") as path:
-                path.write_text(summary + "\n", encoding="utf-8")
-        if report:
-            self._write_report(target)
-        return [target / name for name in FILES if (target / name).exists()]
+    @cached_property
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
+        return _summary(self.marks, self._map)
+
+    def _write_numbers(self, folder: Path) -> None:
+        _write_table(folder / "annotations.csv", self.marks)
+        if self._map is not None:
+            write_map(folder / "map.csv", self._map)
 
     def beat_figure(self, beat: int) -> "Figure":
         """One beat's samples, fit and time. It needs no display."""

@@ -1,21 +1,19 @@
 """A personalised model as openCARP's files, checked by reading them back and solving them."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from .. import _checks
-from .._archive import PathLike, replacing
 from .._checks import Floats, Ints
+from .._saving import PathLike, replacing_files
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..forward.eikonal import ONSET_EDGES, Eikonal
 from ..forward.sources import Onset
-from ..io.carp_model import read_model, write_model
-from ..io.mesh_bytes import naming
+from ..io.carp_model import model_files, read_model, write_model
 from .case import Case
 from .model import ActivationModel
 from .onsets import Site, joint_modes, numbered
@@ -90,23 +88,18 @@ def export_opencarp(
     posterior = _gather(model, opened, sites, numbered("time_zero", beat))
     chosen = _mean(sites, posterior) if draws is None else _evenly(posterior, draws)
 
-    target, models = Path(folder), []
-    with naming(target):
-        earlier = _earlier_files(target)
-        if earlier and not overwrite:
-            raise InputError("it holds an export; choose another folder, or ask to overwrite")
+    models = []
+    with replacing_files(folder, INDEX, _earlier_files, overwrite) as staged:
         for name, draw in chosen.items():
-            models.append(_write(model, target, name, draw, tolerance, bins))
+            models.append(_write(model, staged, name, draw, tolerance, bins))
             if progress:
                 progress("Writing and checking models", len(models), len(chosen))
-        _remove_stale(earlier, target, models)
         index = {
             "format_version": FORMAT_VERSION,
             "converged": opened.converged,
             "models": [asdict(exported) for exported in models],
         }
-        with replacing(target / INDEX) as file:
-            file.write_text(json.dumps(index, indent=1) + "\n", encoding="utf-8")
+        (staged / INDEX).write_text(json.dumps(index, indent=1) + "\n", encoding="utf-8")
     return models
 
 
@@ -239,19 +232,5 @@ def _largest_change(times: Floats, others: Floats) -> float:
 
 def _earlier_files(folder: Path) -> list[Path]:
     """Only files with the names that an export gives, so that a user's own stay."""
-    endings = (".pts", ".elem", ".lon", ".par", "_stim[0-9]*.vtx")
-    patterns = [f"{model}/{_NAME}{end}" for model in ("mean", "draw_[0-9]*") for end in endings]
-    return [file for pattern in (INDEX, *patterns) for file in folder.glob(pattern)]
-
-
-def _remove_stale(earlier: list[Path], folder: Path, models: list[ExportedModel]) -> None:
-    """Left in place, an earlier export's further draws would pass for this one's."""
-    current = {folder / INDEX}
-    for exported in models:
-        par = folder / exported.parameter_file
-        current |= {par.with_suffix(suffix) for suffix in (".pts", ".elem", ".lon", ".par")}
-        current |= {par.with_name(f"{_NAME}_stim{k}.vtx") for k in range(exported.stimuli)}
-    for file in set(earlier) - current:
-        file.unlink()
-        with suppress(OSError):  # until it is empty
-            file.parent.rmdir()
+    models = [folder / "mean", *folder.glob("draw_" + "[0-9]" * 4)]
+    return [folder / INDEX, *(file for model in models for file in model_files(model, _NAME))]

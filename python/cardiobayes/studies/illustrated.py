@@ -1,16 +1,18 @@
-"""What a result gains by describing itself as a report: figures, a page and a notebook view."""
+"""What the results share: a folder, figures, a page and a notebook view."""
 
+import io
+import json
+import re
 import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
-from .._archive import PathLike, replacing
+from .._saving import SUMMARY, PathLike, named, replacing_files
 from ..errors import InputError
 from ..report.content import Report
 from ..report.page import fragment, page
-from .folders import claim_folder, explaining
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +21,13 @@ FigureFormat = Literal["png", "svg", "pdf"]
 
 
 class Illustrated(ABC):
+    FILES: ClassVar[tuple[str, ...]]  # all that its folder may hold, but for the figures
+    summary: dict[str, Any]  # as in summary.json
+
+    @abstractmethod
+    def _write_numbers(self, folder: Path) -> None:
+        """Its files, but for the summary and the page."""
+
     @abstractmethod
     def _describe(self) -> Report: ...
 
@@ -39,28 +48,85 @@ class Illustrated(ABC):
             raise InputError(f"there is no figure {name!r}; choose from {names}")
         return figure(self._report.sections[name], self._report.shape)
 
+    def save(
+        self,
+        folder: PathLike,
+        *,
+        overwrite: bool = False,
+        report: bool = True,
+        figures: FigureFormat | Literal[False] | None = None,
+    ) -> list[Path]:
+        """Write the result's files, all or none, and give their paths.
+
+        Parameters
+        ----------
+        report : whether to write report.html. If it cannot be drawn, that is only a warning.
+        figures : the format of figures for the subfolder ``figures``, in place of an earlier
+            result's. False only removes those. By default the subfolder is left alone.
+        """
+        if figures:
+            _check_format(figures)
+
+        def earlier(target: Path) -> list[Path]:
+            shown = (target / "figures").glob("*") if overwrite and figures is not None else ()
+            return [*named(self.FILES)(target), *filter(self._is_own_figure, shown)]
+
+        failure = None
+        with replacing_files(folder, SUMMARY, earlier, overwrite) as staged:
+            self._write_numbers(staged)
+            (staged / SUMMARY).write_text(json.dumps(self.summary, indent=1) + "\n", "utf-8")
+            try:
+                if report:
+                    (staged / "report.html").write_text(self._page(), "utf-8", errors="replace")
+                if figures:
+                    self._write_figures(staged / "figures", figures)
+            except OSError:
+                raise
+            except Exception as error:  # no fault in a picture may cost the numbers
+                failure = error
+            names = [Path(name) for name in self.FILES if (staged / name).exists()]
+            names += sorted(path.relative_to(staged) for path in staged.glob("figures/*"))
+        if failure:
+            message = f"the result is saved in {folder}, but its report failed: {failure!r}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return [folder / name for name in names]
+
     def save_figures(
         self, folder: PathLike, format: FigureFormat = "png", *, overwrite: bool = False
     ) -> list[Path]:
         """Write every figure as NAME.png, NAME.svg or NAME.pdf, and give their paths."""
-        if format not in get_args(FigureFormat):
-            raise InputError(f"format is {format!r}; give 'png', 'svg' or 'pdf'")
-        names = self.figure_names
-        target = claim_folder(folder, overwrite, [f"{name}.{format}" for name in names])
-        paths = [target / f"{name}.{format}" for name in names]
-        for name, path in zip(names, paths, strict=True):
-            with explaining(target), replacing(path) as temporary:
-                self.figure(name).savefig(temporary)
-        return paths
+        _check_format(format)
+        names = [f"{name}.{format}" for name in self.figure_names]
+        with replacing_files(folder, names[0], named(names), overwrite) as staged:
+            self._write_figures(staged, format)
+        return [Path(folder, name) for name in names]
 
-    def _write_report(self, folder: Path) -> None:
-        """The numbers are saved already, so a failure here is only a warning."""
+    def _write_figures(self, folder: Path, format: FigureFormat) -> None:
+        folder.mkdir(exist_ok=True)
+        for name in self.figure_names:
+            (folder / f"{name}.{format}").write_bytes(rendered(self.figure(name), format))
+
+    def _is_own_figure(self, path: Path) -> bool:
         try:
-            with replacing(folder / "report.html") as path:
-                path.write_text(page(self._report), encoding="utf-8", errors="replace")
-        except Exception as error:
-            message = f"the result is saved in {folder}, but its report failed: {error!r}"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            names = "|".join(self.figure_names)
+        except Exception:  # `save` reports it
+            return False
+        return bool(re.fullmatch(rf"({names})(_\d+)?\.(png|svg|pdf)", path.name))
+
+    def _page(self) -> str:
+        return page(self._report)
 
     def _repr_html_(self) -> str:
         return fragment(self._report.verdict)
+
+
+def rendered(figure: "Figure", format: str) -> bytes:
+    """In memory, since matplotlib's writers hide a full disk behind errors of their own."""
+    image = io.BytesIO()
+    figure.savefig(image, format=format)
+    return image.getvalue()
+
+
+def _check_format(format: str) -> None:
+    if format not in get_args(FigureFormat):
+        raise InputError(f"format is {format!r}; give 'png', 'svg' or 'pdf'")

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._archive import PathLike, replacing
 from .._blas import serial_blas
 from .._checks import Floats
+from .._saving import PathLike, replacing
 from ..errors import InputError, naming
 from ..forward.sources import Onset
 from ..io.columns import write_columns
@@ -20,7 +20,6 @@ from ..report.content import Section, Shape
 from .block import Block, blocked_cells
 from .case import Case
 from .fitting import evenly
-from .folders import explaining
 from .model_error import MeshError, measure_mesh_error
 from .noise import MS_PER_MM, band_in_sd
 from .places import Places, Points
@@ -225,9 +224,7 @@ def write_table(path: PathLike, columns: dict[str, Any], overwrite: bool) -> Non
     target = Path(path)
     if target.suffix.lower() != ".csv":
         raise InputError(f"cannot write {target.name}; end its name in .csv")
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} exists; choose another name, or ask to overwrite")
-    with explaining(target), replacing(target) as file:
+    with replacing(target, overwrite) as file:
         write_columns(file, [columns])
 
 

@@ -32,10 +32,10 @@ class PreparedSurrogate:
     names: list[str]  # of its inputs
     fingerprint: str  # of the model that it stands for
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         arrays = self.surrogate.arrays() | {"names": self.names, "fingerprint": self.fingerprint}
         arrays |= {"nodes": np.concatenate(self.nodes), "counts": [len(n) for n in self.nodes]}
-        save_arrays(path, "prepared surrogate", FORMAT_VERSION, arrays)
+        save_arrays(path, "prepared surrogate", FORMAT_VERSION, arrays, overwrite)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -1,13 +1,12 @@
 """A personalisation's outcome, and its folder."""
 
-import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import _checks
-from .._archive import PathLike, replacing
 from .._checks import Floats
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
@@ -19,17 +18,23 @@ from ..report.page import fragment
 from . import reporting
 from .ensemble import Ensemble
 from .fields import Fields
-from .folders import claim_folder, explaining
 from .illustrated import Illustrated
 from .model import ActivationModel
 from .observations import Observations
-
-FILES = ("posterior.nc", "fields.vtu", "points.csv", "ensemble.npz", "summary.json", "report.html")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result(Illustrated):
     """What `personalise` returns."""
+
+    FILES = (
+        "posterior.nc",
+        "fields.vtu",
+        "points.csv",
+        "ensemble.npz",
+        "summary.json",
+        "report.html",
+    )
 
     summary: dict[str, Any]  # as in summary.json
     draws: dict[str, Floats]  # (chains, draws) for each parameter
@@ -101,32 +106,16 @@ class Result(Illustrated):
             domain.mask, domain.spacing, domain.origin, domain.axes, _numeric(domain.data) | data
         )
 
-    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> None:
-        """Write the result's files. A folder that has summary.json has all the numbers.
-
-        report.html follows them. If it cannot be written, that is a warning and not an error.
-        """
-        target = claim_folder(folder, overwrite, FILES)
+    def _write_numbers(self, folder: Path) -> None:
         stats = self.sample_stats | {
             "diverging": self.sample_stats["diverging"] > 0,
             "n_steps": self.sample_stats["n_steps"].astype(int),
         }
-        with explaining(target):
-            with (
-                replacing(target / "summary.json") as summary,
-                replacing(target / "fields.vtu") as fields,
-                replacing(target / "posterior.nc") as posterior,
-                replacing(target / "points.csv") as points,
-                replacing(target / "ensemble.npz") as ensemble,
-            ):
-                write_columns(points, [self.points(k + 1) for k in range(len(self.maps))])
-                self.ensemble.save(ensemble)
-                write_posterior(posterior, {"posterior": self.all_draws(), "sample_stats": stats})
-                write_mesh(fields, self.mesh())
-                summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
-            (target / "report.html").unlink(missing_ok=True)  # it would describe an earlier result
-        if report:
-            self._write_report(target)
+        write_columns(folder / "points.csv", [self.points(k + 1) for k in range(len(self.maps))])
+        self.ensemble.save(folder / "ensemble.npz")
+        groups = {"posterior": self.all_draws(), "sample_stats": stats}
+        write_posterior(folder / "posterior.nc", groups)
+        write_mesh(folder / "fields.vtu", self.mesh())
 
     def _describe(self) -> Report:
         return reporting.describe(self)

@@ -1,17 +1,16 @@
 """Probabilities and costs of ablation plans, their comparison, and their folder."""
 
 import csv
-import json
 from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import __version__
-from .._archive import PathLike, replacing
 from .._checks import Floats
 from .._native import instruction_set
 from ..anatomy.mesh import Mesh
@@ -20,12 +19,10 @@ from ..io.vtk import write_mesh
 from ..report.animation import animated
 from ..report.content import Report
 from . import risk_report
-from .folders import claim_folder, explaining
 from .illustrated import Illustrated
 from .lesions import Ablation
 from .reentry import FUNCTIONAL, MACRO, NONE, OUTCOMES, Rhythm
 
-FILES = ("summary.json", "fields.vtu", "draws.csv", "report.html")
 FORMAT_VERSION = 1
 Z_95 = 1.959964
 
@@ -160,6 +157,8 @@ def _paired(differences: Floats, centre: float, swing: float) -> tuple[float, fl
 class Risk(Illustrated):
     """Ablation plans on the same draws. ``result[name]`` is a plan's `PlanRisk`."""
 
+    FILES = ("summary.json", "fields.vtu", "draws.csv", "report.html")
+
     def __init__(self, mesh: Mesh, plans: dict[str, PlanRisk], settings: dict[str, Any]) -> None:
         self.surface, self.plans, self._settings = mesh, plans, settings
 
@@ -210,23 +209,14 @@ class Risk(Illustrated):
             {f"lesions.{name}": plan.ablation.cells.astype(np.uint8) for name, plan in plans},
         )
 
-    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> None:
-        """Write summary.json, fields.vtu, draws.csv and report.html."""
-        target = claim_folder(folder, overwrite, FILES)
-        summary, fields, draws, page = (target / name for name in FILES)
-        with explaining(target):
-            for stale in (summary, page):  # the summary comes last, and vouches for the rest
-                stale.unlink(missing_ok=True)
-            write_mesh(fields, self.mesh())
-            with replacing(draws) as path, path.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows(self._rows())
-            with replacing(summary) as path:
-                path.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
-            if report:
-                self._write_report(target)
-            if page.exists() and (films := self._drawing.films()):
-                with replacing(page) as path:
-                    path.write_text(animated(page.read_text("utf-8"), films), encoding="utf-8")
+    def _write_numbers(self, folder: Path) -> None:
+        write_mesh(folder / "fields.vtu", self.mesh())
+        with (folder / "draws.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(self._rows())
+
+    def _page(self) -> str:
+        page, films = super()._page(), self._drawing.films()
+        return animated(page, films) if films else page
 
     def __repr__(self) -> str:
         verdict = risk_report.verdict(self.summary)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._archive import PathLike
 from .._checks import Floats
+from .._saving import SUMMARY, recover
 from ..errors import InputError
 from ..io.mesh_bytes import load_text, naming
 from ..io.posterior_nc import read_posterior
@@ -37,7 +38,8 @@ class Opened:
         if isinstance(result, Result):
             self.converged, explained = result.converged, result.summary["checks"]["explained"]
         else:
-            self.converged, explained = self._verdicts(Path(result) / "summary.json")
+            recover(result)
+            self.converged, explained = self._verdicts(Path(result) / SUMMARY)
         if not (self.converged and explained):
             fault = "does not explain its map" if self.converged else "did not converge"
             warnings.warn(f"The result {fault}, so do not rely on what follows.", stacklevel=4)

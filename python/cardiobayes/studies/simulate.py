@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._archive import PathLike, replacing
 from .._checks import Floats
+from .._saving import PathLike, replacing
 from ..anatomy.fibres import anisotropy_tensors
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
@@ -49,13 +49,11 @@ class Simulation:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write .vtu, .vti (a grid), .dat (a time per line) or .csv (x, y, z, lat)."""
-        target, domain = check_output(path), self.mesh
-        if target.exists() and not overwrite:
-            raise InputError(f"{target} exists; choose another name, or ask to overwrite")
+        target, domain = checked_name(path), self.mesh
         suffix, times = target.suffix.lower(), _flat(domain, self.times)
         if suffix == ".vti" and isinstance(domain, Mesh):
             raise InputError(f"{target.name} would be an image, and this is a mesh; use .vtu")
-        with replacing(target) as file:
+        with replacing(target, overwrite) as file:
             if suffix == ".dat":
                 np.savetxt(file, times, "%.4f")
             elif suffix == ".csv":
@@ -84,7 +82,7 @@ class Simulation:
         return "\n".join(lines)
 
 
-def check_output(path: PathLike) -> Path:
+def checked_name(path: PathLike) -> Path:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise InputError(f"cannot write {Path(path).name}; end its name in {', '.join(SUFFIXES)}")
     return Path(path)

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import PathLike, replacing
+from .._saving import PathLike, check_output, replacing
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..io import mesh_units
 from ..io.maps import list_maps, read_map
-from ..io.mesh_bytes import naming
 from ..io.meshes import open_mesh
 from ..mapping.lat_map import LatMap, name_key
 from . import starter_anatomy as guess
@@ -61,15 +60,12 @@ def write_starter_case(
     target = Path(path)
     if target.suffix.lower() != ".toml":
         raise InputError(f"cannot write {target.name}; end a case file's name in .toml")
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} exists; choose another name, or ask to overwrite")
-    with naming(target):
-        target.parent.mkdir(parents=True, exist_ok=True)
+    check_output(target.parent, [target.name], overwrite)
     draft = _Draft(target.parent, Path(mesh), unit)
     if lat_map is not None:
         draft.add_map(Path(lat_map), map_options or {})
     starter = draft.finish()
-    with naming(target), replacing(target) as file:
+    with replacing(target, overwrite) as file:
         file.write_text(starter.text, encoding="utf-8")
     return starter
 

@@ -1,14 +1,13 @@
 """The folder of a map that was interpolated over a surface."""
 
-import json
 from abc import abstractmethod
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import __version__
-from .._archive import PathLike, replacing
 from .._checks import Floats, Ints
 from .._native import instruction_set
 from ..anatomy.mesh import Mesh
@@ -17,10 +16,8 @@ from ..io.vtk import write_mesh
 from ..mapping.shell import Shell
 from ..mapping.sites import HeldOut, Sites
 from ..report.content import Verdict
-from .folders import claim_folder, explaining
 from .illustrated import Illustrated
 
-FILES = ("summary.json", "fields.vtu", "points.csv", "report.html")
 FORMAT_VERSION = 1
 
 
@@ -47,7 +44,7 @@ def point_columns(sites: Sites, site: Ints, lat: Floats, held_out: HeldOut) -> d
 
 
 class SurfaceResult(Illustrated):
-    summary: dict[str, Any]
+    FILES: ClassVar[tuple[str, ...]] = ("summary.json", "fields.vtu", "points.csv", "report.html")
 
     @abstractmethod
     def mesh(self) -> Mesh:
@@ -64,18 +61,6 @@ class SurfaceResult(Illustrated):
         verdict = self._verdict()
         return "\n".join([verdict.headline, *verdict.findings, *verdict.concerns])
 
-    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> None:
-        """Write the result's files. A folder that has summary.json has all the numbers."""
-        target, columns = claim_folder(folder, overwrite, FILES), self._points()
-        with (
-            explaining(target),
-            replacing(target / FILES[0]) as summary,
-            replacing(target / FILES[1]) as fields,
-            replacing(target / FILES[2]) as points,
-        ):
-            write_mesh(fields, self.mesh())
-            write_columns(points, [columns])
-            summary.write_text(json.dumps(self.summary, indent=1) + "\n", encoding="utf-8")
-            (target / FILES[3]).unlink(missing_ok=True)  # it would describe an earlier result
-        if report:
-            self._write_report(target)
+    def _write_numbers(self, folder: Path) -> None:
+        write_mesh(folder / "fields.vtu", self.mesh())
+        write_columns(folder / "points.csv", [self._points()])

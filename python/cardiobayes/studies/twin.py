@@ -11,21 +11,22 @@ import numpy as np
 from .. import _checks
 from .._archive import PathLike, loading_arrays, save_arrays
 from .._checks import Floats
+from .._saving import recover
 from ..anatomy.mesh import Mesh
 from ..inference.parameters import Parameters
 from ..report.content import Report, Verdict
-from . import surface_result, twin_report
-from .folders import claim_folder
+from . import twin_report
 from .surface_result import SurfaceResult
 from .tissue_law import TissueLaw
 
 FILE, KIND, FORMAT_VERSION = "twin.npz", "calibrated twin", 1
-FILES = (FILE, *surface_result.FILES)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Twin(TissueLaw, SurfaceResult):
     """What `calibrate` returns."""
+
+    FILES = (FILE, *SurfaceResult.FILES)
 
     prior_weights: Floats  # (2, weights): the mean and the sd
     summary: dict[str, Any]
@@ -44,9 +45,8 @@ class Twin(TissueLaw, SurfaceResult):
         cell_data = {"scar": self.scar.astype(np.uint8)}
         return Mesh(self.surface.points, self.surface.cells, self.maps, cell_data)
 
-    def save(self, folder: PathLike, *, overwrite: bool = False, report: bool = True) -> None:
-        """Write twin.npz, which is all that `load` needs, beside the usual files of a result."""
-        target = claim_folder(folder, overwrite, FILES)
+    def _write_numbers(self, folder: Path) -> None:
+        """twin.npz is all that `load` needs."""
         arrays = {
             "summary": json.dumps(self.summary),
             "parameters": json.dumps(self.parameters.description()),
@@ -61,13 +61,14 @@ class Twin(TissueLaw, SurfaceResult):
             **{f"maps.{name}": values for name, values in self.maps.items()},
             **{f"points.{name}": values for name, values in self.points.items()},
         }
-        save_arrays(target / FILE, KIND, FORMAT_VERSION, arrays)
-        super().save(target, overwrite=True, report=report)
+        save_arrays(folder / FILE, KIND, FORMAT_VERSION, arrays)
+        super()._write_numbers(folder)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """Read the folder that `save` wrote, or the twin.npz in it."""
-        path = Path(folder) / FILE if Path(folder).is_dir() else folder
+        path = Path(folder) / FILE if Path(folder).is_dir() else Path(folder)
+        recover(path.parent)
         with loading_arrays(path, KIND, FORMAT_VERSION) as arrays:
 
             def group(prefix: str) -> dict[str, Floats]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._archive import PathLike
 from .._blas import serial_blas
+from .._saving import check_output
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..forward.monodomain import checked_surface
@@ -21,7 +22,6 @@ from ..mapping.eigenbasis import Eigenbasis
 from ..mapping.shell import Shell
 from ..mapping.site_by_site import usual_noise
 from ..mapping.tissue_table import Drive, TissueEmulator, tissue_parameters
-from .folders import claim_folder
 from .progress import Progress, stage
 
 Method = Literal["latent", "abc", "history", "network"]
@@ -79,14 +79,16 @@ def prepare_twin(
         raise InputError(f"modes is {modes}; ask for at most {MOST_MODES}")
     surface, drive = triangle_surface(mesh), Drive(s1, beats, threads)
     parameters, shell = tissue_parameters(ranges), Shell(surface)
-    target = None if folder is None else claim_folder(folder, False, ())
+    target = None if folder is None else Path(folder)
 
     def stored(name: str, load: Callable[[Path], Any], build: Callable[[], Any]) -> Any:
         if target and (target / name).exists():
             return load(target / name)
-        part = build()
         if target:
-            part.save(target / name)
+            check_output(target, [name], overwrite=True)
+        part = build()
+        if target:  # another process may have stored the same by now
+            part.save(target / name, overwrite=True)
         return part
 
     wanted = modes or min(MODES, len(shell.points) // 4)
