@@ -61,7 +61,7 @@ std::vector<Floats> Sheet::in_blocks(const float* values, std::size_t member_str
 void Sheet::note(int block, unsigned lanes, Floats before, Floats after, std::int64_t number,
                  Log& log) {
   for (; lanes; lanes &= lanes - 1) {
-    const int lane = __builtin_ctz(lanes), at = block * kLanes + lane;
+    const int lane = std::countr_zero(lanes), at = block * kLanes + lane;
     const bool excited = next_crossing_[at] & 1;
     const float level = excited ? model_.gate : kUpstroke;
     if ((after[lane] > level) == excited || (before[lane] > level) != excited) continue;
@@ -192,9 +192,10 @@ int Sheet::beats() const {
 void Sheet::read_crossings(std::span<double> steps, int beats) const {
   for (const Log& log : logs_) {
     for (const auto [step, at, number] : log) {
-      if (number < 0) continue;
       const std::size_t member = members_ == 1 ? 0 : at % kLanes;
       const std::size_t node = members_ == 1 ? at : at / kLanes;
+      // A spare lane has no place here. It can cross only if its neighbours are not finite.
+      if (number < 0 || member >= std::size_t(members_) || node >= std::size_t(nodes_)) continue;
       steps[((number % 2 * members_ + member) * beats + number / 2) * nodes_ + node] = step;
     }
   }

@@ -11,6 +11,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
+FARTHEST = 1e9  # mm
+
 
 def first_offender(name: str, values: NDArray[Any], bad: Bools) -> str:
     """Spell the first bad entry as ``name[i, j] is value``."""
@@ -49,6 +51,19 @@ def positive(name: str, values: ArrayLike, shape: tuple[int | None, ...] | None 
     array = finite(name, values, shape)
     if (array <= 0).any():
         raise InputError(f"{first_offender(name, array, array <= 0)}; it must be above zero")
+    return array
+
+
+def coordinates(
+    name: str, values: ArrayLike, shape: tuple[int | None, ...] | None = None
+) -> Floats:
+    """Positions that the solvers' single precision can carry."""
+    array = finite(name, values, shape)
+    if array.size and max(-array.min(), array.max()) > FARTHEST:
+        raise InputError(
+            f"{first_offender(name, array, np.abs(array) > FARTHEST)}, and coordinates beyond 1e9 "
+            "cannot be used; give them in millimetres, and remove stray points"
+        )
     return array
 
 

@@ -152,6 +152,11 @@ def test_long_work_can_be_interrupted(work):
         signal.signal(signal.SIGVTALRM, previous)
 
 
+def with_first_nodes_at(*places):
+    x = np.r_[places, 1:200]
+    return cb.Mesh(np.outer(x, [1, 0, 0]), np.arange(len(x) - 1)[:, None] + [0, 1])
+
+
 def run(*arguments, **options):
     return cb.Monodomain(MESH).run(*arguments, **options)
 
@@ -174,6 +179,9 @@ def run(*arguments, **options):
         (lambda: cb.Monodomain(MESH, fibres=[0, 0, 1]), "square to the surface"),
         (lambda: cb.Monodomain(MESH, step=1), "be left out"),
         (lambda: cb.Monodomain(cable(1, 1e-4)), "never finish"),
+        (lambda: cb.Monodomain(with_first_nodes_at(0, 1e200)), "remove stray points"),
+        (lambda: cb.Monodomain(MESH, shapes=[MESH.points * 1e200]), "stray"),
+        (lambda: cb.Monodomain(with_first_nodes_at(0, 1e-30)), "all but coincide"),
         (lambda: cb.Stimulus([]), "no nodes"),
         (lambda: cb.Stimulus(X < 2), "flatnonzero"),
         (lambda: cb.Stimulus([0], start=-1), "starts at 0"),

@@ -30,6 +30,7 @@ TENSORS = np.tile(np.eye(3), (CELLS, 1, 1))
     ("arguments", "words"),
     [
         ({"domain": MESH.points}, "the domain is a ndarray; give a cb.Mesh"),
+        ({"domain": cb.Grid(np.ones((3, 3)), 1e30)}, "give them in millimetres"),
         ({"domain": cb.Mesh(MESH.points * 1e10, MESH.cells)}, "give them in millimetres"),
         ({"diffusion": True}, "diffusion is True; give cb.Diffusion()"),
         ({"anisotropy": np.ones((CELLS, 3))}, "anisotropy has shape (48, 3); give (3, 3) or"),
@@ -103,7 +104,7 @@ def test_the_constants_of_diffusion(arguments, words):
         ({"sources": [[0, 1, 2]]}, "or cb.Onset(position) for a source off the nodes"),
         ({"sources": [cb.Onset((1, 1, 1)), [0, 1]]}, "sources has shape (1, 2)"),
         ({"sources": [0, cb.Onset((50, 0, 0))]}, "sources[1] lies more than two edge lengths"),
-        ({"sources": cb.Onset((1e300, 0, 0))}, "sources[0] lies more than two edge lengths"),
+        ({"sources": cb.Onset((1e300, 0, 0))}, "sources[0].position[0] is 1e+300, and coord"),
         ({"sources": cb.Onset((0, np.nan, 0))}, "sources[0].position[1] is nan"),
         ({"sources": cb.Onset((1,))}, "sources[0].position has shape (1,)"),
         ({"sources": cb.Onset(np.ones((2, 3)), [0, 1, 2])}, "sources[0].time has shape (3,)"),

@@ -27,8 +27,7 @@ class MeshLayout:
 
     def prepare(self, zones: NDArray[np.int32]) -> Any:
         checked = Mesh(self._mesh.points, self._mesh.blocks)  # they may have been edited since
-        if np.abs(checked.points).max() > 1e9:
-            raise InputError("the mesh has coordinates beyond 1e9; give them in millimetres")
+        _checks.coordinates("points", checked.points)
         return core.Solver(checked.points, checked.blocks, zones)
 
     def cell_name(self, cell: int) -> str:
@@ -56,6 +55,7 @@ class GridLayout:
     """Nodes and cells are both the voxels of the mask, in C order."""
 
     def __init__(self, grid: Grid) -> None:
+        _checks.coordinates("the grid's extent", grid.spacing * grid.shape)
         self._mask, self._spacing = grid.mask.copy(), grid.spacing.copy()
         self._voxels = None if self._mask.all() else np.flatnonzero(self._mask)
         self.n_nodes = self.n_cells = self._mask.size if self._voxels is None else len(self._voxels)

@@ -23,6 +23,7 @@ from .tissue_run import TissueRun, TissueState
 MOST_NODES, MOST_MEMBER_NODES, MOST_FRAME_VALUES = 5_000_000, 20_000_000, 500_000_000
 LONGEST_RUN, SHORTEST_STEP = 600_000.0, 1e-5  # ms
 COARSEST_SPACING, SMALLEST_EXTENT = 10.0, 0.5  # mm
+FASTEST_RATE = 1e35  # per ms; single precision must hold sums of these
 # The share of nodes, those of the worst slivers, that are given more mass to spare the step.
 WEIGHTED_SHARE = 0.01
 RELATIVE_SPACINGS = (-1.0, 2.0)  # where `mesh_loss` is trusted
@@ -82,7 +83,8 @@ class Monodomain:
         fields["scar"] = scar_cells(mesh, scar)
         points = mesh.points[None]
         if shapes is not None:
-            fields["shapes"] = points = _checks.finite("shapes", shapes, (None, mesh.n_points, 3))
+            points = _checks.coordinates("shapes", shapes, (None, mesh.n_points, 3))
+            fields["shapes"] = points
         self.members = _members(fields, mesh.n_points)
         along, *self._taus = (np.atleast_2d(fields[name]) for name in PARAMETERS)
         self._conduction = Conduction(mesh.n_points, [*mesh.blocks], by_degree=self._count > 1)
@@ -203,6 +205,8 @@ class Monodomain:
             coarseness.append(coarse)
             if member < own:
                 rates, alive = conduction.weights(elements, diffusivity, directions, across)
+                if not np.abs(rates).max() < FASTEST_RATE:
+                    raise InputError("the mesh has nodes that all but coincide; merge them")
                 weights.append(rates.astype(np.float32))
                 conducting.append(alive)
         self._weights, self._conducting = np.array(weights), np.array(conducting)
@@ -299,7 +303,9 @@ def checked_surface(mesh: Mesh) -> Mesh:
         raise InputError("the mesh has tetrahedra; give a surface of triangles, or lines")
     if mesh.n_points > MOST_NODES:
         raise InputError(f"the mesh has {mesh.n_points:,} nodes; coarsen it to {MOST_NODES:,}")
-    return Mesh(mesh.points, mesh.blocks, mesh.point_data, mesh.cell_data)
+    return Mesh(
+        _checks.coordinates("points", mesh.points), mesh.blocks, mesh.point_data, mesh.cell_data
+    )
 
 
 def nodal_parameter(name: str, values: ArrayLike, nodes: int) -> Floats:

@@ -78,7 +78,7 @@ def tabulate(sources: Any, source_times: ArrayLike, layout: Layout) -> SourceTab
 
 
 def _placed(name: str, onset: Onset, layout: Layout) -> Floats:
-    position = _checks.finite(f"{name}.position", onset.position)
+    position = _checks.coordinates(f"{name}.position", onset.position)
     time = _checks.finite(f"{name}.time", onset.time)
     if position.ndim not in (1, 2) or position.shape[-1] not in (2, 3):
         raise InputError(f"{name}.position has shape {position.shape}; give (3,) or (batch, 3)")
