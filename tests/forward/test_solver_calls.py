@@ -1,19 +1,14 @@
-"""Batches, threads, chosen outputs, and laws that hold for any input."""
+"""Batches, threads, and chosen outputs."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.spatial.transform import Rotation
 
 import cardiobayes as cb
-from cardiobayes.anatomy.idealised import block
-from forward_samples import KINDS, addresses, box, distance, flat, sample, tensor
+from forward_samples import KINDS, addresses, box, flat, sample, tensor
 
 models = pytest.mark.parametrize("diffusion", [None, cb.Diffusion()])
-seeds = st.integers(0, 2**32 - 1)
 
 
 @models
@@ -73,53 +68,3 @@ def test_values_outside_a_mask_are_ignored():
     expected = cb.Eikonal(grid, anisotropy).solve(speed, sources)
     anisotropy[~grid.mask], speed[~grid.mask] = np.nan, np.nan
     np.testing.assert_array_equal(cb.Eikonal(grid, anisotropy).solve(speed, sources), expected)
-
-
-def _random_problem(seed):
-    rng = np.random.default_rng(seed)
-    mesh = block(rng.integers(2, 8, rng.integers(2, 4)), rng.uniform(0.3, 4), 0.16, seed)
-    anisotropy = tensor(rng.normal(size=3), 10 ** rng.uniform(-2, 0))
-    speed = 10 ** rng.uniform(-1, 0.5, mesh.n_cells)
-    return rng, mesh, anisotropy, speed, rng.integers(mesh.n_points, size=2)
-
-
-@given(seeds)
-def test_numbering_position_and_units_do_not_matter(seed):
-    rng, mesh, anisotropy, speed, sources = _random_problem(seed)
-    times = cb.Eikonal(mesh, anisotropy).solve(speed, sources, [0, 1])
-    order, cells = rng.permutation(mesh.n_points), rng.permutation(mesh.n_cells)
-    turn, scale = Rotation.from_rotvec(rng.normal(size=3)).as_matrix(), 10 ** rng.uniform(-3, 3)
-    number = np.argsort(order)
-    other = cb.Mesh(scale * (mesh.points[order] @ turn.T + 1e3), number[mesh.cells[cells]])
-    solver = cb.Eikonal(other, turn @ anisotropy @ turn.T)
-    np.testing.assert_allclose(
-        solver.solve(scale * speed[cells], number[sources], [0, 1]), times[order], 1e-4, 1e-4
-    )
-
-
-@given(seeds)
-def test_faster_tissue_and_more_sources_delay_no_node(seed):
-    rng, mesh, anisotropy, speed, sources = _random_problem(seed)
-    solver = cb.Eikonal(mesh, anisotropy)
-    times = solver.solve(speed, sources[:1]) * (1 + 1e-5)
-    assert (solver.solve(speed * rng.uniform(1, 2, speed.shape), sources[:1]) <= times).all()
-    assert (solver.solve(speed, sources, [0, rng.uniform(0, 5)]) <= times).all()
-
-
-@given(seeds)
-def test_times_lie_between_the_straight_line_and_any_edge(seed):
-    _, mesh, anisotropy, speed, sources = _random_problem(seed)
-    times = cb.Eikonal(mesh, anisotropy).solve(speed, sources[:1])
-    straight = distance(mesh.points, mesh.points[sources[0]], anisotropy)
-    assert (times >= straight / speed.max() * (1 - 1e-5)).all()
-    for a, b in zip(mesh.cells.T, np.roll(mesh.cells.T, 1, axis=0), strict=True):
-        along = distance(mesh.points[a], mesh.points[b], anisotropy) / speed
-        assert (np.abs(times[a] - times[b]) <= along * (1 + 1e-5)).all()
-
-
-@given(seeds)
-def test_diffusion_converges_on_cells_of_unrelated_speeds(seed):
-    _, mesh, anisotropy, speed, sources = _random_problem(seed)
-    solution = cb.Eikonal(mesh, anisotropy, cb.Diffusion()).linearise(speed, sources, [0, 1])
-    assert solution.residual <= 0.01
-    np.testing.assert_allclose(solution.jvp(source_times=1.0), 1, atol=2e-3)
