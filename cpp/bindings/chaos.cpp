@@ -7,12 +7,10 @@ namespace {
 // Calls body(point, sample) for every sample, in parallel.
 template <class Body>
 void each_sample(const Legendre& basis, py::ssize_t samples, int threads, Body body) {
-  const py::gil_scoped_release released;
   const py::ssize_t chunk = 1 + (1 << 19) / (basis.terms() + 1);
-  parallel_for((samples + chunk - 1) / chunk, interruptible(threads), [&](py::ssize_t block, int) {
+  in_chunks(samples, chunk, threads, [&](py::ssize_t first, py::ssize_t end, int) {
     Legendre::Point point(basis);
-    for (py::ssize_t i = block * chunk; i < std::min(samples, (block + 1) * chunk); ++i)
-      body(point, i);
+    for (py::ssize_t i = first; i < end; ++i) body(point, i);
   });
 }
 
@@ -53,9 +51,7 @@ py::list fit_on_basis(const Legendre& basis, const Array<double>& xi, const Arra
   }();
   py::list outputs;
   for (const auto& [terms, coefficients, errors] : found.outputs) {
-    outputs.append(py::make_tuple(Array<std::int32_t>(terms.size(), terms.data()),
-                                  Array<double>(coefficients.size(), coefficients.data()),
-                                  Array<double>(errors.size(), errors.data())));
+    outputs.append(py::make_tuple(copied(terms), copied(coefficients), copied(errors)));
   }
   return outputs;
 }

@@ -10,9 +10,6 @@
 namespace cardiobayes::bindings {
 namespace {
 
-using Doubles = Array<double>;
-using Indices = Array<std::int32_t>;
-
 // A batch of problems. `speed` is (1 or batch, 1 or zones), `nodes` is (sources,), and `onsets` is
 // (1 or batch, sources, 5): position, time and radius.
 struct Batch {
@@ -126,7 +123,8 @@ void bind_eikonal(py::module_& module) {
            [](Solver& solver, const Doubles& tensors,
               std::optional<std::tuple<double, double, double, int>> constants) {
              std::optional<Diffusion> diffusion;
-             if (constants) diffusion = std::make_from_tuple<Diffusion>(*constants);
+             if (constants)
+               diffusion = std::apply([](auto... c) { return Diffusion{c...}; }, *constants);
              const py::gil_scoped_release released;
              solver.set_medium(view(tensors), diffusion);
            })

@@ -19,17 +19,13 @@ void bind_geometry(py::module_& module) {
         Array<double> weights({count, py::ssize_t(4)});
         std::int32_t* const cell = cells.mutable_data();
         double* const weight = weights.mutable_data();
-        {
-          constexpr py::ssize_t kChunk = 256;
-          const py::gil_scoped_release released;
-          parallel_for((count + kChunk - 1) / kChunk, interruptible(threads), [&](auto chunk, int) {
-            for (py::ssize_t i = chunk * kChunk; i < count && i < (chunk + 1) * kChunk; ++i) {
-              const Foot foot = tree.nearest(queries[i]);
-              cell[i] = foot.cell;
-              std::ranges::copy(foot.weights, weight + 4 * i);
-            }
-          });
-        }
+        in_chunks(count, 256, threads, [&](py::ssize_t first, py::ssize_t end, int) {
+          for (py::ssize_t i = first; i < end; ++i) {
+            const Foot foot = tree.nearest(queries[i]);
+            cell[i] = foot.cell;
+            std::ranges::copy(foot.weights, weight + 4 * i);
+          }
+        });
         return py::make_tuple(cells, weights);
       });
 

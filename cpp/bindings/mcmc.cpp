@@ -41,12 +41,12 @@ class PythonModel final : public ForwardModel {
 
     void predict(const Vector& xi, Vector& outputs) override {
       const py::gil_scoped_acquire held;
-      linearised_ = model_.simulator_.attr("linearise")(array(xi));
+      linearised_ = model_.simulator_.attr("linearise")(copied(xi));
       outputs = checked(linearised_.attr("outputs"), model_.outputs_);
     }
     void pull_back(const Vector& by_output, Vector& by_xi) override {
       const py::gil_scoped_acquire held;
-      by_xi = checked(linearised_.attr("pull_back")(array(by_output)), model_.dim_);
+      by_xi = checked(linearised_.attr("pull_back")(copied(by_output)), model_.dim_);
     }
     Matrix jacobian() override {
       const py::gil_scoped_acquire held;
@@ -55,9 +55,6 @@ class PythonModel final : public ForwardModel {
     }
 
    private:
-    static Array<double> array(const Vector& values) {
-      return Array<double>(values.size(), values.data());
-    }
     static Vector checked(const py::object& result, py::ssize_t size) {
       const auto values = result.cast<Array<double>>();
       if (values.size() != size) throw py::value_error("the simulator gave the wrong shape");

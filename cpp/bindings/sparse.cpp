@@ -5,9 +5,6 @@
 namespace cardiobayes::bindings {
 namespace {
 
-using Doubles = Array<double>;
-using Indices = Array<std::int32_t>;
-
 template <auto method>
 Doubles for_columns(const Ldlt& factor, const Doubles& columns, int threads) {
   Doubles result({columns.shape(0), columns.shape(1)});
@@ -22,16 +19,11 @@ Doubles for_columns(const Ldlt& factor, const Doubles& columns, int threads) {
 // A (rows, width) array, of which fill(row, out) writes one row.
 template <class Fill>
 Doubles by_rows(py::ssize_t rows, py::ssize_t width, int threads, Fill fill) {
-  constexpr py::ssize_t kChunk = 1024;
   Doubles result({rows, width});
   double* const out = result.mutable_data();
-  {
-    const py::gil_scoped_release released;
-    parallel_for((rows + kChunk - 1) / kChunk, interruptible(threads), [&](auto chunk, int) {
-      for (py::ssize_t i = chunk * kChunk; i < std::min(rows, (chunk + 1) * kChunk); ++i)
-        fill(i, out + i * width);
-    });
-  }
+  in_chunks(rows, 1024, threads, [&](py::ssize_t first, py::ssize_t end, int) {
+    for (py::ssize_t i = first; i < end; ++i) fill(i, out + i * width);
+  });
   return result;
 }
 

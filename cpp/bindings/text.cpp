@@ -18,8 +18,7 @@ py::tuple scan(const py::bytes& data, std::size_t begin, std::size_t end,
     return scan_numbers(text, keywords, room);
   }();
   values.resize({result.count});
-  return py::make_tuple(values, Array<std::int32_t>(result.widths.size(), result.widths.data()),
-                        result.bad_word);
+  return py::make_tuple(values, copied(result.widths), result.bad_word);
 }
 
 }  // namespace

@@ -2,11 +2,13 @@
 // Arithmetic, comparisons and ?: work lane by lane. This file adds what those lack.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -18,12 +20,17 @@ namespace cardiobayes::simd {
 constexpr int kLanes = 16;
 #elif defined(__AVX2__)
 constexpr int kLanes = 8;
+#elif defined(CARDIOBAYES_SANITIZE)
+// Sanitizers do not see inside intrinsics, so they get plain code with the widest level's layout.
+constexpr int kLanes = 16;
 #else
 constexpr int kLanes = 4;
 #endif
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
+using Doubles = double __attribute__((vector_size(4 * kLanes)));
+constexpr int kDoubleLanes = kLanes / 2;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 inline Floats all(float x) { return x - Floats{}; }
@@ -79,13 +86,21 @@ inline Floats reciprocal(Floats x) {
 #endif
 }
 
+// The vector whose lane i is value(i).
+template <class Vector>
+[[gnu::always_inline]] inline Vector by_lane(auto value) {
+  return [&]<int... i>(std::integer_sequence<int, i...>) {
+    return Vector{value(i)...};
+  }(std::make_integer_sequence<int, kLanes>());
+}
+
 inline Floats gather(const float* table, Ints at) {
 #if defined(__AVX512F__)
   return _mm512_i32gather_ps(__m512i(at), table, 4);
 #elif defined(__AVX2__)
   return _mm256_i32gather_ps(table, __m256i(at), 4);
 #else
-  return Floats{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+  return by_lane<Floats>([=](int i) { return table[at[i]]; });
 #endif
 }
 
@@ -95,7 +110,7 @@ inline Ints gather(const std::int32_t* table, Ints at) {
 #elif defined(__AVX2__)
   return Ints(_mm256_i32gather_epi32(table, __m256i(at), 4));
 #else
-  return Ints{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+  return by_lane<Ints>([=](int i) { return table[at[i]]; });
 #endif
 }
 
@@ -110,10 +125,9 @@ template <class Origin>
 Relative gather_relative(const double* table, Ints at, const Origin& origin) {
   Relative out;
 #if defined(__AVX2__)
-  using Doubles = double __attribute__((vector_size(4 * kLanes)));
   const auto half_of_origin = [&](int half) {
     if constexpr (std::is_array_v<Origin>) {
-      return load<Doubles>(origin + half * kLanes / 2);
+      return load<Doubles>(origin + half * kDoubleLanes);
     } else {
       return origin - Doubles{};
     }
@@ -175,7 +189,7 @@ inline unsigned signs(Ints x) {
   return _mm512_movepi32_mask(__m512i(x));
 #elif defined(__AVX2__)
   return _mm256_movemask_ps(__m256(x));
-#elif defined(__SSE2__)
+#elif defined(__SSE2__) && !defined(CARDIOBAYES_SANITIZE)
   return _mm_movemask_ps(__m128(x));
 #else
   return less(x, Ints{});
@@ -189,7 +203,7 @@ inline Floats permute(Floats v, Ints from) {
 #elif defined(__AVX2__)
   return _mm256_permutevar8x32_ps(v, __m256i(from));
 #else
-  return Floats{v[from[0] & 3], v[from[1] & 3], v[from[2] & 3], v[from[3] & 3]};
+  return by_lane<Floats>([=](int i) { return v[from[i] & (kLanes - 1)]; });
 #endif
 }
 
@@ -202,7 +216,7 @@ inline int least_lane(Floats v) {
   float least = v[0];
   for (int i = 1; i < kLanes; ++i) least = v[i] < least ? v[i] : least;
 #endif
-  return __builtin_ctz(~less(all(least), v));
+  return std::countr_one(less(all(least), v));
 }
 
 // Writes the chosen lanes one after another. There must be room for a whole vector.

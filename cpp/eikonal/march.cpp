@@ -130,7 +130,7 @@ void March::link(Steps& steps) {
   for (std::size_t number = 0; number < blocks; ++number) {
     Steps::Block& block = steps.blocks[number];
     const Steps::Block& soon = steps.blocks[std::min(number + kAhead, blocks - 1)];
-    prefetch_lines(&soon + kAhead, 1 + sizeof soon / 64);
+    prefetch_lines(&steps.blocks[std::min(number + 2 * kAhead, blocks - 1)], 1 + sizeof soon / 64);
     for (std::size_t lane = 0; lane < kLanes && step < count; ++lane, ++step) {
       __builtin_prefetch(latest + node[step + kAhead * kLanes]);
       __builtin_prefetch(zone_of_cell + std::max(soon.zone[lane], 0));

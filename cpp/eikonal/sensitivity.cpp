@@ -38,8 +38,7 @@ class Replay final : public Sensitivity {
     for (std::size_t i = 0; i < at.count; ++i) {
       if (steps.last[at[i]] < 0) std::fill_n(times + i * k, k, 0.0);
     }
-    using Doubles = double __attribute__((vector_size(sizeof(simd::Floats))));
-    constexpr std::size_t kWidth = kLanes / 2, kAhead = 16;
+    constexpr std::size_t kWidth = simd::kDoubleLanes, kAhead = 16;
     const std::size_t count = steps.count, mask = ring_size() - 1;
     const std::size_t stride = k < kWidth ? k : (k + kWidth - 1) / kWidth * kWidth;
     LargeVector<double> storage(std::min(mask + 1, count) * stride);
@@ -70,8 +69,8 @@ class Replay final : public Sensitivity {
           if (k < kWidth) {
             for (std::size_t j = 0; j < k; ++j) carry(j, 0.0);
           } else {  // the last vector overlaps the one before
-            for (std::size_t j = 0; j + kWidth < k; j += kWidth) carry(j, Doubles{});
-            carry(k - kWidth, Doubles{});
+            for (std::size_t j = 0; j + kWidth < k; j += kWidth) carry(j, simd::Doubles{});
+            carry(k - kWidth, simd::Doubles{});
           }
         }
         readers.each(first + lane,

@@ -93,6 +93,7 @@ std::unique_ptr<Solver::Workspace> Solver::borrow() const {
 Outcome Solver::solve(const Problem& problem, const std::int32_t* at, std::span<double> times,
                       bool differentiate) const {
   const std::shared_lock reading(medium_lock_);
+  if (diffusion_ && !stencil_) throw std::runtime_error("set_anisotropy failed; call it again");
   const Domain& domain = *domain_;
   auto workspace = borrow();
   March& march = workspace->march;

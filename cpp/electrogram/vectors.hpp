@@ -10,7 +10,7 @@ namespace cardiobayes::electrogram {
 
 using Vector = std::vector<double>;
 using Values = std::span<const double>;
-using Doubles = double __attribute__((vector_size(sizeof(simd::Floats))));
-constexpr int kDoubleLanes = simd::kLanes / 2;
+using simd::Doubles;
+using simd::kDoubleLanes;
 
 }  // namespace cardiobayes::electrogram

@@ -32,7 +32,9 @@ Columns fill_in(const Columns& matrix, std::size_t size) {
       std::ranges::set_union(rows, factor[child].subspan(1), std::back_inserter(merged));
       rows.swap(merged);
     }
-    if (factor.row.size() + rows.size() > Ordering::kMostFill) throw std::length_error("fill");
+    if (factor.row.size() + rows.size() > Ordering::kMostFill) {
+      throw std::length_error("the Cholesky factor would be too dense");
+    }
     factor.row.insert(factor.row.end(), rows.begin(), rows.end());
     factor.start.push_back(factor.row.size());
     if (!rows.empty()) sibling[j] = first_child[rows[0]], first_child[rows[0]] = j;

@@ -2,10 +2,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <charconv>
+#include <clocale>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
+
+#if defined(__APPLE__)
+#include <xlocale.h>
+#endif
 
 namespace cardiobayes {
 namespace {
@@ -47,8 +54,23 @@ bool allows_short_cut(const char* at, const char* end) {
 
 const char* parse_any_real(const char* at, const char* end, double& value) {
   if (*at == '+' && at + 1 < end && at[1] != '-') ++at;
+#if defined(_LIBCPP_VERSION)
+  // Its from_chars reads no reals before macOS 26. strtod also takes hexadecimal and leading space.
+  static const locale_t c_locale = newlocale(LC_ALL_MASK, "C", nullptr);
+  const char* next = at;
+  while (!ends_word(next, end)) ++next;
+  const std::string word(at, next);
+  char* stop = nullptr;
+  errno = 0;
+  value = strtod_l(word.c_str(), &stop, c_locale);
+  const bool in_range = errno != ERANGE || (value != 0 && std::isfinite(value));
+  const bool decimal = word[0] != '+' && word.find_first_of("xX\v\f") == word.npos;
+  return !word.empty() && stop == word.c_str() + word.size() && in_range && decimal ? next
+                                                                                    : nullptr;
+#else
   const auto [next, error] = std::from_chars(at, end, value);
   return error == std::errc() && ends_word(next, end) ? next : nullptr;
+#endif
 }
 
 const char* parse(const char* at, const char* end, double& value) {
