@@ -27,8 +27,10 @@ Legendre::Legendre(std::span<const std::int32_t> indices, int dim) : dim_(dim), 
     node_of_term_.push_back(node);
   }
 
+  with_factor_.resize(variable_of_factor_.size());
   for (std::int32_t node = 1; node < std::int32_t(links_.size()); ++node) {
     const Link link = links_[node], last = links_[node - 1];
+    with_factor_[link.factor].push_back({node, link.parent});
     const bool continues = !runs_.empty() && link.factor == last.factor &&
                            link.parent == last.parent + 1 && link.parent < runs_.back().first;
     continues ? void(++runs_.back().count) : runs_.push_back({node, 1});
@@ -82,6 +84,25 @@ void Legendre::Point::multiply(double* product) const {
     const double factor = factor_[links[first].factor], *parents = product + links[first].parent;
 #pragma omp simd
     for (std::int32_t i = 0; i < count; ++i) product[first + i] = factor * parents[i];
+  }
+}
+
+// A node's children have factors of earlier variables, so its weight is whole when its own
+// variable's turn comes. Nodes with one factor share no parent, and so do not wait for each other.
+void Legendre::Point::multiply_backwards(double* gradient) {
+  double* const by_product = by_product_.data();
+  for (int d = 0; d < basis_.dim_; ++d) {
+    gradient[d] = 0;
+    for (std::size_t i = d + basis_.dim_; i < factor_.size(); i += basis_.dim_) {
+      const double factor = factor_[i];
+      double by_factor = 0;
+      for (const auto [node, parent] : basis_.with_factor_[i]) {
+        const double weight = by_product[node];
+        by_product[parent] += weight * factor;
+        by_factor += weight * product_[parent];
+      }
+      gradient[d] += by_factor * slope_[i];
+    }
   }
 }
 

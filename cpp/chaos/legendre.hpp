@@ -55,10 +55,11 @@ class Legendre {
     void set_factors(const double* xi);
     void set_slopes(const double* xi);
     void multiply(double* product) const;  // for every node
+    void multiply_backwards(double* gradient);
 
     const Legendre& basis_;
     std::vector<double> factor_, slope_;  // by degree, then variable
-    std::vector<double> product_, by_product_, by_factor_;
+    std::vector<double> product_, by_product_;
   };
 
  private:
@@ -70,10 +71,15 @@ class Legendre {
     std::int32_t first, count;
   };
 
+  struct Child {
+    std::int32_t node, parent;
+  };
+
   int dim_, degrees_ = 1;
   std::vector<double> recurrence_;  // b_n
   std::vector<Link> links_;         // node 0 is the constant; parents precede their children
   std::vector<Run> runs_;           // empty if they are too short to pay
+  std::vector<std::vector<Child>> with_factor_;
   std::vector<std::int32_t> node_of_term_, variable_of_factor_;
   bool terms_are_nodes_ = true;
 };
@@ -92,19 +98,10 @@ void Legendre::Point::values(const double* xi, Real* out) {
 
 template <class Real>
 void Legendre::Point::pull_back(const Real* weights, double* gradient) {
-  by_product_.assign(product_.size(), 0), by_factor_.assign(factor_.size(), 0);
+  by_product_.assign(product_.size(), 0);
   for (std::size_t t = 0; t < basis_.terms(); ++t)
     by_product_[basis_.node_of_term_[t]] += weights[t];
-  for (std::size_t node = product_.size(); --node > 0;) {
-    const auto [parent, factor] = basis_.links_[node];
-    const double weight = by_product_[node];
-    by_product_[parent] += weight * factor_[factor];
-    by_factor_[factor] += weight * product_[parent];
-  }
-  std::fill_n(gradient, basis_.dim_, 0.0);
-  for (int n = 1, i = basis_.dim_; n < basis_.degrees_; ++n) {
-    for (int d = 0; d < basis_.dim_; ++d, ++i) gradient[d] += by_factor_[i] * slope_[i];
-  }
+  multiply_backwards(gradient);
 }
 
 }  // namespace cardiobayes

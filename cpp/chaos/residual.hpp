@@ -4,6 +4,7 @@
 
 #include <Eigen/Core>
 
+#include "core/memory.hpp"
 #include "core/simd.hpp"
 
 namespace cardiobayes {
@@ -24,10 +25,13 @@ class Residual {
   // At most once between products.
   void subtract(float step, const float* column) { step_ = step, along_ = column; }
 
-  float dot(const float* column) { return step_ == 0 ? pass<false>(column) : pass<true>(column); }
+  // Columns lie anywhere in a large matrix, so the `next` one is fetched meanwhile.
+  float dot(const float* column, const float* next) {
+    return step_ == 0 ? pass<false>(column, next) : pass<true>(column, next);
+  }
 
   auto values() {
-    if (step_ != 0) pass<true>(along_);
+    if (step_ != 0) pass<true>(along_, along_);
     return values_.head(rows_);
   }
 
@@ -36,7 +40,7 @@ class Residual {
   static constexpr int kSums = 4, kStride = kSums * simd::kLanes;
 
   template <bool kSteps>
-  float pass(const float* column) {
+  float pass(const float* column, const float* next) {
     float* const values = values_.data();
     const float *const along = along_, step = step_;
     Floats sums[kSums] = {};
@@ -47,6 +51,7 @@ class Residual {
     };
     const Eigen::Index last = values_.size() - kStride;
     for (Eigen::Index at = 0; at < last; at += kStride) {
+      prefetch_lines(next + at, kStride * sizeof(float) / 64);
       for (int k = 0; k < kSums; ++k) advance(at + k * simd::kLanes, simd::all(step), sums[k]);
     }
     for (int k = 0, i = 0; k < kSums; ++k, i += simd::kLanes)

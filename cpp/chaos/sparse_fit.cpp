@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "chaos/residual.hpp"
 
@@ -20,7 +21,7 @@ constexpr float kSmallestLambda = 1e-6f;
 constexpr float kRelief = 3;
 // Descent stops when no pull changes by more than this many lambdas.
 constexpr float kSettled = 0.5f;
-constexpr int kMostEpochs = 150;
+constexpr int kMostEpochs = 50;
 // Steps without a gain on the held-out runs.
 constexpr int kPatience = 2;
 // A held-out error above this share of an output's spread always earns a second path.
@@ -30,9 +31,10 @@ constexpr Index kOutputsAtOnce = 512;
 using Products = Eigen::Ref<const VectorXf>;  // of every term with one residual
 
 struct Design {
-  MatrixXf values;        // (padded runs, terms)
-  MatrixXf energy;        // (terms, 2) mean squares over the training runs, and over all
-  VectorXf graded, flat;  // inverses of the terms' starting weights
+  LargeVector<float> storage;
+  Eigen::Map<MatrixXf> values;  // (padded runs, terms)
+  MatrixXf energy;              // (terms, 2) mean squares over the training runs, and over all
+  VectorXf graded, flat;        // inverses of the terms' starting weights
 };
 
 // One output's way down the path.
@@ -110,6 +112,7 @@ class Path {
   struct Member {
     std::int32_t term;
     float coefficient = 0, threshold = 0, energy = 1;
+    float earlier = 0;  // the coefficient an epoch ago
   };
   struct Solution {
     std::vector<Member> set;
@@ -151,13 +154,18 @@ class Path {
       m.threshold /= 1 + std::abs(m.coefficient) / (kRelief * m.threshold + 1e-30f);
       m.energy = design_.energy(m.term, rows_ == residual_.size());
     }
-    for (int epoch = 0; epoch < kMostEpochs; ++epoch) {
+    VectorXf earlier = residual.values();
+    float cost = std::numeric_limits<float>::infinity();
+    for (int epoch = 0, run = 0;; ++epoch) {
       float largest = 0;
       const bool everyone = epoch < 2 || epoch % 4 == 0;  // most zeros stay zero
-      for (Member& m : set_) {
-        if (m.coefficient == 0 && !everyone) continue;
+      const auto due = [&](const Member& m) { return everyone || m.coefficient != 0; };
+      for (auto next = std::ranges::find_if(set_, due); next != set_.end();) {
+        Member& m = *next;
+        next = std::find_if(next + 1, set_.end(), due);
         const float* column = design_.values.col(m.term).data();
-        const float pull = m.coefficient * m.energy + residual.dot(column) * (1 / n);
+        const float* ahead = design_.values.col(next == set_.end() ? 0 : next->term).data();
+        const float pull = m.coefficient * m.energy + residual.dot(column, ahead) * (1 / n);
         const float moved =
             std::copysign(std::max(std::abs(pull) - m.threshold, 0.0f), pull) * (1 / m.energy);
         if (moved == m.coefficient) continue;
@@ -165,7 +173,20 @@ class Path {
         largest = std::max(largest, std::abs(moved - m.coefficient) * m.energy);
         m.coefficient = moved;
       }
-      if (largest < kSettled * lambda_) break;
+      if (largest < kSettled * lambda_ || epoch + 1 == kMostEpochs) break;
+
+      // Runs that crowd round a posterior make terms nearly parallel, and descent slow. Nesterov's
+      // momentum halves the epochs. It starts afresh whenever the cost rises.
+      auto values = residual.values();
+      float present = values.squaredNorm() / (2 * n);
+      for (const Member& m : set_) present += m.threshold * std::abs(m.coefficient);
+      run = std::exchange(cost, present) < present ? 0 : run + 1;
+      const float momentum = std::max(run - 1, 0) / (run + 2.0f);
+      const auto advance = [&](float& now, float& before) {
+        now += momentum * (now - std::exchange(before, now));
+      };
+      for (Member& m : set_) advance(m.coefficient, m.earlier);
+      for (Index i = 0; i < rows_; ++i) advance(values[i], earlier[i]);
     }
     residual_.head(rows_) = residual.values();
     std::erase_if(set_, [](const Member& m) { return m.term && m.coefficient == 0; });
@@ -195,8 +216,10 @@ class Path {
 Design tabulate(const Legendre& basis, const Eigen::Ref<const RowMatrix>& xi, Index training,
                 std::span<const double> penalty, const Workers& workers) {
   const Index runs = xi.rows(), padded = Residual::padded(runs), terms = basis.terms();
+  LargeVector<float> storage(padded * terms);
+  const Eigen::Map<MatrixXf> values(storage.data(), padded, terms);
   Design design{
-      MatrixXf(padded, terms), MatrixXf(terms, 2),
+      std::move(storage), values, MatrixXf(terms, 2),
       Eigen::Map<const Eigen::VectorXd>(penalty.data(), terms).cwiseInverse().cast<float>(),
       VectorXf::Ones(terms)};
   constexpr Index kRows = Residual::padded(1);

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "core/memory.hpp"
 #include "eikonal/local_update.hpp"
-#include "eikonal/memory.hpp"
 
 namespace cardiobayes {
 

@@ -1,4 +1,4 @@
-// Help for large arrays that are read in the order of the wave, which to the hardware is no order.
+// Help for large arrays that are read in no order that the hardware foresees, such as a wave's.
 #pragma once
 
 #include <cstdint>
