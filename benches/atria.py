@@ -9,7 +9,7 @@ import cardiobayes as cb
 from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.anatomy.refine import refine
 
-from .problems import SHARED
+from .problems import FIBERNET, SHARED
 
 SOURCE = (0.0, -24.0, -9.0)
 
@@ -56,10 +56,17 @@ def s1s2_protocol(truth, sites=30, seed=0, sd=1.0):
     return mesh.points[nodes], lat, s2, maps
 
 
+def fibernet_atrium(ratio=4 / 9):
+    """The mesh, the data set's own pacing site, and its tissue as keywords of `cb.Monodomain`."""
+    mesh = cb.read_mesh(FIBERNET)
+    tissue = {"fibres": "fibers", "ratio": ratio, "scar": mesh.cell_data["scar"] > 0}
+    return mesh, mesh.points[5582], tissue
+
+
 @cache
 def public_maps():
     """Times at every node of two public atria, from another solver and from a mapping system."""
-    model = cb.read_mesh(SHARED / "data/la-fibernet/LA_model.vtk")
+    model = cb.read_mesh(FIBERNET)
     clinical = cb.read_mesh(SHARED / "data/eam-openep2/openep_mesh_2_dense.vtk")
     arrays = {
         "FiberNet": (model, "activation_times"),

@@ -19,6 +19,7 @@ from cardiobayes.studies.observations import observe
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 SHARED_CASE = SHARED / "cases/biventricular/case.toml"
+FIBERNET = SHARED / "data/la-fibernet/LA_model.vtk"
 SPEEDS = np.array([0.8, 0.4, 0.3])
 
 
@@ -52,7 +53,7 @@ def shell(spacing):
 
 
 def atrium():
-    mesh = cb.read_mesh(SHARED / "data/la-fibernet/LA_model.vtk")
+    mesh = cb.read_mesh(FIBERNET)
     tensors = np.linalg.inv(mesh.cell_data["diff_tensors"].reshape(-1, 3, 3).astype(float))
     return mesh, tensors, np.ones(mesh.n_cells)
 

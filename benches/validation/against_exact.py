@@ -14,7 +14,8 @@ from cardiobayes.studies.demo import simulated_case
 from cardiobayes.studies.fitting import Fitting
 from cardiobayes.studies.model import ActivationModel
 
-from .patients import each, header, row
+from .patients import each
+from .tables import header, row
 
 
 def papers_recipe(case, seed):

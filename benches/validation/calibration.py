@@ -17,7 +17,8 @@ from cardiobayes.studies.model import ActivationModel
 from cardiobayes.studies.model_error import AMPLITUDE
 from cardiobayes.studies.noise import LEVEL, OUTLIERS, outlier_span
 
-from .patients import each, header, row, with_map
+from .patients import each, with_map
+from .tables import header, row
 
 
 class Population:

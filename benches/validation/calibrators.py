@@ -5,7 +5,6 @@ prior. The table and the network are kept in FOLDER if one is given.
 """
 
 import sys
-import time
 
 import numpy as np
 from scipy.stats import norm
@@ -14,23 +13,17 @@ import cardiobayes as cb
 from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.mapping.site_by_site import usual_noise
 
-from .interpolation import row, table
+from .tables import header, row, stage, timed
 
 DRAWS, MATCHED, MISSING = 400, 40, 0.2
 
 
-def timed(call):
-    start = time.process_time()
-    return call(), time.process_time() - start
-
-
 def main(folder=None):
     mesh, methods = left_atrium(600), {}
-    table("Prepared", "CPU (s)")
+    header("Prepared", "CPU (s)")
     for name in ("abc", "history", "network"):
-        prepared, took = timed(lambda name=name: cb.prepare_twin(mesh, folder, method=name))
+        prepared = stage(name, lambda name=name: cb.prepare_twin(mesh, folder, method=name))
         methods[name] = prepared.calibrator
-        row(name, f"{took:.1f}")
     parameters, noise = methods["abc"].parameters, usual_noise(prepared.drive)
     random = np.random.default_rng(0)
     truths = parameters.values(random.standard_normal((DRAWS, 5)))
@@ -38,7 +31,7 @@ def main(folder=None):
     observed[random.random(observed.shape) < MISSING] = np.nan
     prior = np.diff(parameters.values(norm.ppf([[0.05] * 5, [0.95] * 5])), axis=0)[0]
 
-    table("Method", "Draws", "Covered", *parameters.names, "Truth in the set", "ms each")
+    header("Method", "Draws", "Covered", *parameters.names, "Truth in the set", "ms each")
     for name, method in methods.items():
         count = MATCHED if name == "history" else DRAWS
         results, took = timed(

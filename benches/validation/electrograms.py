@@ -10,6 +10,8 @@ import cardiobayes as cb
 from cardiobayes.mapping.marks import robust_sd
 from cardiobayes.mapping.simulated_electrograms import simulated_beats
 
+from .tables import header
+
 Z95 = 1.959964
 FLUTTER = {"iaf5_ivc": "CS34", "iaf8_svc": "CS78"}  # with a channel that shows every beat
 
@@ -66,12 +68,8 @@ def flutter(shared, record):
     return rows
 
 
-def _header(*names):
-    print(f"\n| {' | '.join(names)} |\n" + "|---" * len(names) + "|")
-
-
 def main(shared):
-    _header(
+    header(
         "Noise",
         "Clipped at",
         "RMS error",
@@ -97,7 +95,7 @@ def main(shared):
     marks, theirs = pfeifer(shared)
     difference = marks.lat - theirs
     middle, far = np.nanmedian(difference), np.abs(difference) > 2
-    _header(
+    header(
         "Leads",
         "Timed",
         "Median difference",
@@ -110,7 +108,7 @@ def main(shared):
         f"| {np.sum(np.abs(difference) <= 2)} | {np.sum(np.abs(difference - middle) <= 0.5)} "
         f"| {np.sum(far & marks.double)} of {far.sum()} |"
     )
-    _header("Record", "Channel", "Beats", "Cycle", "Regular", "Scatter", "Of the peak", "Median sd")
+    header("Record", "Channel", "Beats", "Cycle", "Regular", "Scatter", "Of the peak", "Median sd")
     line = "| {} | {} | {beats} | {cycle:.0f} | {regular:.0%} | "
     line += "{scatter:.1f} | {peak_scatter:.1f} | {sd:.1f} |"
     for record in FLUTTER:

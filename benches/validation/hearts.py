@@ -10,7 +10,8 @@ from cardiobayes.anatomy.idealised import left_ventricle
 from cardiobayes.studies.demo import simulated_case
 
 from ..problems import SHARED_CASE
-from .patients import each, header, rms, row, speed_errors
+from .patients import each, rms, speed_errors
+from .tables import header, row
 
 SHAPES = {
     "demo, 3 mm": {"spacing": 3.0},

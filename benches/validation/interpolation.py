@@ -4,9 +4,7 @@ How accurate interpolated maps are, and whether their intervals cover the truth.
 """
 
 import resource
-import sys
 import time
-import warnings
 from collections import Counter
 
 import numpy as np
@@ -17,6 +15,7 @@ from cardiobayes.anatomy.fem import shape_gradients
 
 from ..atria import Truth, paced_atrium, public_maps, s1s2_protocol, true_speed
 from ..problems import SHARED
+from .tables import header, row, run_named
 
 SMOOTHINGS = np.geomspace(0.1, 1000, 9)
 
@@ -60,21 +59,15 @@ def spline_errors(truth, count, seeds):
     return np.sqrt(best)
 
 
-def table(*header):
-    print(f"\n| {' | '.join(header)} |\n" + "|---" * len(header) + "|")
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |".replace("nan%", "none"), flush=True)
-
-
 def named(chosen):
     return ", ".join(f"{name} {count}" for name, count in chosen.most_common())
 
 
 def against_truth(truth, plan):
     basis = cb.Eigenbasis(truth.mesh)
-    table("Points", "Method", "Time: RMS (ms)", "Covered", "Speed: median error", "Covered", "Used")
+    header(
+        "Points", "Method", "Time: RMS (ms)", "Covered", "Speed: median error", "Covered", "Used"
+    )
     for count, method, seeds in plan:
         found, chosen = trials(truth, count, seeds, method, basis)
         rms, *shares = found.mean(axis=0)
@@ -113,7 +106,7 @@ def public(seeds=30):
     if not SHARED.is_dir():
         print("\nThe public maps are not in ../shared/data")
         return
-    table("Map", "Method", "Held-out RMS (ms)", "Less the spline's", "Covered", "Used")
+    header("Map", "Method", "Held-out RMS (ms)", "Less the spline's", "Covered", "Used")
     for name, truth in public_maps().items():
         basis, spline = cb.Eigenbasis(truth.mesh), spline_errors(truth, 250, seeds)
         row(name, "thin-plate spline", f"{spline.mean():.2f}", "", "", "")
@@ -126,7 +119,7 @@ def public(seeds=30):
 
 def s1s2(seeds=10):
     truth = paced_atrium(4000)
-    table("Link", "All nodes: RMS (ms)", "Covered", "Lost captures: RMS (ms)", "ρ")
+    header("Link", "All nodes: RMS (ms)", "Covered", "Lost captures: RMS (ms)", "ρ")
     for name, rho in (("learnt", None), ("none", 0.0)):
         found = []
         for seed in range(seeds):
@@ -145,14 +138,11 @@ def large():
     truth, start = paced_atrium(100_000, 0), time.process_time()
     [(rms, covered, *_)], chosen = trials(truth, 20_000, 1, "auto", None)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    table("Nodes", "Points", "RMS (ms)", "Covered", "Used", "CPU (s)", "Peak memory (GB)")
+    header("Nodes", "Points", "RMS (ms)", "Covered", "Used", "CPU (s)", "Peak memory (GB)")
     took = time.process_time() - start
     figures = f"{rms:.2f}", f"{covered:.1%}", named(chosen), f"{took:.1f}", f"{peak:.2f}"
     row(f"{truth.mesh.n_points:,}", "20,000", *figures)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", RuntimeWarning)
-    studies = {study.__name__: study for study in (paced, two_sources, block, public, s1s2, large)}
-    for chosen_study in sys.argv[1:] or studies:
-        studies[chosen_study]()
+    run_named(paced, two_sources, block, public, s1s2, large)

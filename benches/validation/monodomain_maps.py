@@ -12,9 +12,10 @@ from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.forward.cells import from_design
 from cardiobayes.studies.simulated_study import paced_nodes
 
-from ..atria import SOURCE, Truth, true_speed
+from ..atria import SOURCE, Truth, fibernet_atrium, true_speed
 from ..problems import SHARED
-from .interpolation import named, row, table, trials
+from .interpolation import named, trials
+from .tables import header, row
 
 SEEDS = 10
 
@@ -36,15 +37,14 @@ def truths():
     yield "Patches of scar", simulated(mesh, speed, SOURCE, scar=patches)
     yield "Patches and a line", simulated(mesh, speed, SOURCE, scar=patches | line)
     if SHARED.is_dir():
-        mesh = cb.read_mesh(SHARED / "data/la-fibernet/LA_model.vtk")
-        options = {"fibres": "fibers", "ratio": 4 / 9, "scar": mesh.cell_data["scar"] > 0}
+        mesh, pacing, options = fibernet_atrium()
         speed = np.full(mesh.n_points, 0.6)
-        yield "FiberNet's fibres and scar", simulated(mesh, speed, mesh.points[5582], **options)
+        yield "FiberNet's fibres and scar", simulated(mesh, speed, pacing, **options)
 
 
 def main():
     """Scored on the conducting nodes that were not measured. Differences are paired by trial."""
-    table("Tissue", "Points", "Default (ms)", "Plain GP", "Difference", "Covered", "GP's", "Used")
+    header("Tissue", "Points", "Default (ms)", "Plain GP", "Difference", "Covered", "GP's", "Used")
     for name, truth in truths():
         basis = cb.Eigenbasis(truth.mesh)
         for count in (50, 250, 1000):

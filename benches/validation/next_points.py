@@ -12,7 +12,8 @@ import cardiobayes as cb
 from cardiobayes.anatomy.idealised import left_ventricle
 from cardiobayes.studies.demo import simulated_case
 
-from .patients import each, header, part_of, row, with_map
+from .patients import each, part_of, with_map
+from .tables import header, row
 
 
 def gains(case, start, seed, count=20, random_sets=3):

@@ -46,12 +46,3 @@ def speed_errors(result, truth):
     return np.array(
         [(p["mean"] / v - 1, (p["mean"] - v) / p["sd"], p["sd"] / p["mean"]) for p, v in found]
     ).T
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def header(*names):
-    row(*names)
-    print("|---" * len(names) + "|")

@@ -6,10 +6,8 @@ The measurements are simulated. Times are CPU seconds, over all threads.
 """
 
 import sys
-from contextlib import contextmanager
 from itertools import combinations
 from tempfile import TemporaryDirectory
-from time import process_time
 
 import numpy as np
 
@@ -17,40 +15,29 @@ import cardiobayes as cb
 from cardiobayes.anatomy.edge_graph import EdgeGraph, node_pieces
 from cardiobayes.forward.cells import from_design
 from cardiobayes.forward.restitution import restitution
-from cardiobayes.mapping.paced_map import PacedMap
-from cardiobayes.studies.calibrate import calibrate
 from cardiobayes.studies.reentry import Obstacles
 from cardiobayes.studies.simulated_study import paced_nodes, s1s2_times
-from cardiobayes.studies.twin_preparation import prepare_twin
 
-from ..problems import SHARED
+from ..atria import fibernet_atrium
+from .tables import header, stage
 
-RATIO, SOURCE, SITES = 0.44, 5582, 30  # the first two are the data set's own
+RATIO, SITES = 0.44, 30
 S2 = np.array([450.0, 400, 370, 340, 320, 300, 285, 270, 255])
 
 
-@contextmanager
-def stage(name):
-    start = process_time()
-    yield
-    print(f"{name}: {process_time() - start:.1f} s", flush=True)
-
-
-def measured(mesh, scar, speed=1.2, duration=230.0, seed=0):
+def measured(mesh, pacing, options, speed=1.2, duration=230.0, seed=0):
     """Times with 1 ms of noise, and refractory brackets, in tissue that varies smoothly."""
     x, y, z = (mesh.points - mesh.points.mean(axis=0)).T
     speeds = speed * np.exp(0.2 * np.sin(x / 15) * np.cos(z / 18))
     design = np.broadcast_arrays(speeds, 0.12, 9.0, 120.0, duration + 15 * np.sin(y / 20))
     fields = from_design(np.column_stack(design)).T
-    tissue = cb.Monodomain(mesh, *fields, fibres="fibers", ratio=RATIO, scar=scar)
-    times = s1s2_times(tissue, paced_nodes(mesh, mesh.points[SOURCE]), S2)
+    tissue = cb.Monodomain(mesh, *fields, **options)
+    times = s1s2_times(tissue, paced_nodes(mesh, pacing), S2)
     random = np.random.default_rng(seed)
     nodes = random.choice(np.flatnonzero(np.isfinite(times[0])), SITES, replace=False)
     lat = times[:, nodes] + random.standard_normal((len(times), SITES))
     brackets = restitution(fields.T[nodes], [], resolution=10).refractory
-    return PacedMap(
-        mesh.points[SOURCE], mesh.points[nodes], np.r_[600, S2], lat, 1.0, refractory=brackets
-    )
+    return cb.PacedMap(pacing, mesh.points[nodes], np.r_[600, S2], lat, 1.0, refractory=brackets)
 
 
 def plans(mesh):
@@ -76,19 +63,18 @@ def plans(mesh):
 
 
 def main(draws="100", folder=None):
-    mesh = cb.read_mesh(SHARED / "data/la-fibernet/LA_model.vtk")
-    scar = mesh.cell_data["scar"] > 0
-    with stage("Simulating the measurements"):
-        paced = measured(mesh, scar)
+    mesh, pacing, options = fibernet_atrium(RATIO)
+    header("Stage", "CPU (s)")
+    paced = stage("Simulating the measurements", lambda: measured(mesh, pacing, options))
     with TemporaryDirectory() as scratch:
-        with stage("Beforehand: preparing"):
-            prepared = prepare_twin(mesh, folder or scratch)
-        with stage("Calibrating"):
-            twin = calibrate(mesh, paced, prepared, fibres="fibers", ratio=RATIO, scar=scar)
-        with stage(f"{draws} draws of each of two plans"):
-            result = cb.risk(mesh, twin, plans(mesh), draws=int(draws))
-        with stage("Saving, with the report"):
-            result.save(f"{folder or scratch}/risk", overwrite=True)
+        folder = folder or scratch
+        prepared = stage("Beforehand: preparing", lambda: cb.prepare_twin(mesh, folder))
+        twin = stage("Calibrating", lambda: cb.calibrate(mesh, paced, prepared, **options))
+        result = stage(
+            f"{draws} draws of each of two plans",
+            lambda: cb.risk(mesh, twin, plans(mesh), draws=int(draws)),
+        )
+        stage("Saving, with the report", lambda: result.save(f"{folder}/risk", overwrite=True))
     print(result)
 
 

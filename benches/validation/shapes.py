@@ -14,6 +14,8 @@ from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.anatomy.registration import fit_landmarks
 from cardiobayes.studies.shape_activation import activation_over_shapes
 
+from .tables import header
+
 Z95 = 1.959964
 SPEED = 0.7
 CASES = ("prior", "whole", "whole, taken as independent", "half", "20 nodes", "200 loose points")
@@ -99,8 +101,8 @@ def recovery(model, fitted):
 def main(shared):
     shapes, cells = atria(70 + 40, 1000, seed=0)
     model = cb.ShapeModel.fit(shapes[:70], cells, modes=15)
-    print(f"{model}\n\n| Seen | Error (mm) | 95% cover | Activation error (ms) | 95% cover |")
-    print("|---" * 5 + "|")
+    print(model)
+    header("Seen", "Error (mm)", "95% cover", "Activation error (ms)", "95% cover")
     for case in CASES:
         scores = held_out(model, shapes[70:], case, activation=True)
         print("| {} | {:.2f} | {:.1%} | {:.2f} | {:.1%} |".format(case, *scores), flush=True)
@@ -112,7 +114,7 @@ def main(shared):
         "As built, `align=False`": cb.ShapeModel.fit(cohort, align=False),
         "Each turned and shifted at random": cb.ShapeModel.fit([moved(s, rng) for s in cohort]),
     }
-    print("\n| Shapes | Modes | Worst variance | Worst mode |\n|---|---|---|---|")
+    header("Shapes", "Modes", "Worst variance", "Worst mode")
     for name, fitted in fits.items():
         variance, angle = recovery(model, fitted)
         print(f"| {name} | {len(fitted.modes)} | {variance:.1e} | {angle:.2g}° |")

@@ -3,9 +3,7 @@
 Twins calibrated on studies that the monodomain model made. `plans` adds the risk to `fibernet`.
 """
 
-import sys
 import tempfile
-import warnings
 
 import numpy as np
 
@@ -16,9 +14,8 @@ from cardiobayes.forward.pacing import train
 from cardiobayes.studies import demo_atrium as demo
 from cardiobayes.studies.simulated_study import beat_times, paced_nodes, s1s2_times
 
-from ..problems import SHARED
-from .calibrators import timed
-from .interpolation import row, table
+from ..atria import fibernet_atrium
+from .tables import header, row, run_named, stage, timed
 
 PATIENTS, DRAWS = 20, 40
 LEVELS = np.array([130.0, 100, 80, 60, 40, 30, 20, 10, 0, -10])  # ms from the refractory period
@@ -41,7 +38,7 @@ def random_patient(mesh, emulator, seed):
 def fields():
     """RMS errors over nodes and patients, and the share within 1.645 sds."""
     mesh, patients = left_atrium(4000), None
-    table("Method", "Speed (m/s)", "Duration (ms)", "Refractory period (ms)", "CPU (s) each")
+    header("Method", "Speed (m/s)", "Duration (ms)", "Refractory period (ms)", "CPU (s) each")
     with tempfile.TemporaryDirectory() as folder:
         for method in ("latent", "abc"):
             prepared = cb.prepare_twin(mesh, folder, method=method)
@@ -63,16 +60,9 @@ def fields():
 
 
 def fibernet(with_plans=False):
-    mesh = cb.read_mesh(SHARED / "data/la-fibernet/LA_model.vtk")
-    options = {"fibres": "fibers", "ratio": 4 / 9, "scar": mesh.cell_data["scar"] > 0}
-    patient, pacing = demo.simulated_patient(mesh, 0, **options), mesh.points[5582]
-    table("Stage", "CPU (s)")
-
-    def stage(name, call):
-        result, took = timed(call)
-        row(name, f"{took:.1f}")
-        return result
-
+    mesh, pacing, options = fibernet_atrium()
+    patient = demo.simulated_patient(mesh, 0, **options)
+    header("Stage", "CPU (s)")
     study = stage(
         "Simulate and annotate", lambda: demo.measured_study(patient.tissue, pacing, 0, 1)
     )
@@ -104,7 +94,7 @@ def fibernet(with_plans=False):
         name: stage(f"Predict: {DRAWS} draws of the {name}", lambda t=t: predicted(t.tissue(DRAWS)))
         for name, t in (("twin", twin), ("prior", twin.prior))
     }
-    table("Drawn from", "Beat", "RMS error of the median (ms)", "90% band: width (ms)", "Covered")
+    header("Drawn from", "Beat", "RMS error of the median (ms)", "90% band: width (ms)", "Covered")
     for name, times in drawn.items():
         low, middle, high = np.quantile(times, [0.05, 0.5, 0.95], axis=1, method="weibull")
         for beat, k in (("drive", 0), ("S2", 1), ("S3", 2), ("all", slice(None))):
@@ -131,7 +121,4 @@ def plans():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", RuntimeWarning)
-    studies = {study.__name__: study for study in (fields, fibernet, plans)}
-    for chosen in sys.argv[1:] or studies:
-        studies[chosen]()
+    run_named(fields, fibernet, plans)

@@ -15,7 +15,8 @@ from cardiobayes.studies.case import PLAIN
 from cardiobayes.studies.demo import simulated_case
 from cardiobayes.studies.model_error import spread_out
 
-from .patients import each, header, part_of, rms, row, speed_errors, with_map, with_outliers
+from .patients import each, part_of, rms, speed_errors, with_map, with_outliers
+from .tables import header, row
 
 
 def patient(seed, spacing=4.0, points=900):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from benches.validation import shapes as validation
 from scipy.spatial.distance import cdist
 
 import cardiobayes as cb
@@ -13,7 +14,6 @@ from cardiobayes.studies.shape_activation import activation_over_shapes
 from cardiobayes.studies.shape_figures import shape_figure
 
 ROOT = Path(__file__).parents[2]
-STUDY = runpy.run_path(ROOT / "benches/validation/shapes.py")
 ATRIUM = left_atrium(200)
 MEAN, NODES = ATRIUM.points, ATRIUM.n_points
 MODES = np.linalg.qr(np.random.default_rng(0).normal(size=(3 * NODES, 3)))[0]
@@ -22,7 +22,7 @@ VARIANCES = np.array([400.0, 90.0, 4.0])
 
 @pytest.fixture(scope="module")
 def simulated():
-    shapes, cells = STUDY["atria"](70 + 12, 300, seed=0)
+    shapes, cells = validation.atria(70 + 12, 300, seed=0)
     return cb.ShapeModel.fit(shapes[:70], cells, modes=15), shapes[70:]
 
 
@@ -45,15 +45,17 @@ def test_modes_and_variances_are_those_of_the_svd(subjects):
 
 def test_alignment_removes_motion_and_keeps_size():
     rng, sizes = np.random.default_rng(0), np.linspace(0.8, 1.2, 9)
-    model = cb.ShapeModel.fit([cb.Mesh(STUDY["moved"](s * MEAN, rng), ATRIUM.cells) for s in sizes])
+    model = cb.ShapeModel.fit(
+        [cb.Mesh(validation.moved(s * MEAN, rng), ATRIUM.cells) for s in sizes]
+    )
     radius = np.linalg.norm(MEAN - MEAN.mean(axis=0))
     np.testing.assert_allclose(model.variances, [sizes.var(ddof=1) * radius**2])
-    assert abs(model.project(STUDY["moved"](1.1 * MEAN, rng))[0]) == pytest.approx(0.1 * radius)
+    assert abs(model.project(validation.moved(1.1 * MEAN, rng))[0]) == pytest.approx(0.1 * radius)
     np.testing.assert_array_equal(model.mesh().cells, ATRIUM.cells)
 
 
 def test_the_published_model_is_recovered(shared):
-    model, scores = STUDY["published"](shared)
+    model, scores = validation.published(shared)
     # Fewer subjects, with exactly the covariance of them all.
     few = (
         np.linalg.qr(scores[:60] - scores[:60].mean(axis=0))[0]
@@ -61,8 +63,8 @@ def test_the_published_model_is_recovered(shared):
         * scores.std(0, ddof=1)
     )
     rng = np.random.default_rng(0)
-    fitted = cb.ShapeModel.fit([STUDY["moved"](shape, rng) for shape in model.shape(few)])
-    variance, angle = STUDY["recovery"](model, fitted)
+    fitted = cb.ShapeModel.fit([validation.moved(shape, rng) for shape in model.shape(few)])
+    variance, angle = validation.recovery(model, fitted)
     assert len(fitted.modes) == 10 and variance < 1e-3 and angle < 0.5
 
 
@@ -95,7 +97,7 @@ def test_a_partial_shape_with_correlated_error_matches_dense_conditioning():
 
 def test_the_posterior_follows_the_frame_of_its_points(simulated):
     model, (shape, *_) = simulated
-    elsewhere = STUDY["moved"](shape, np.random.default_rng(0))
+    elsewhere = validation.moved(shape, np.random.default_rng(0))
     here, there = (model.posterior(points, sd=1.0) for points in (shape, elsewhere))
     np.testing.assert_allclose(there.scores, here.scores, atol=1e-6)
     np.testing.assert_allclose(move(there.pose, there.mean), move(here.pose, here.mean), atol=1e-6)
@@ -112,9 +114,9 @@ def test_the_correlation_of_residuals_is_recovered(independent):
 
 @pytest.mark.parametrize("case", ["prior", "whole", "half", "20 nodes", "200 loose points"])
 def test_intervals_cover_held_out_shapes(simulated, case):
-    error, cover = STUDY["held_out"](*simulated, case)
+    error, cover = validation.held_out(*simulated, case)
     assert 0.85 < cover < 0.99
-    assert case == "prior" or error < 0.75 * STUDY["held_out"](*simulated, "prior")[0]
+    assert case == "prior" or error < 0.75 * validation.held_out(*simulated, "prior")[0]
 
 
 def test_an_understated_error_is_warned_of(simulated):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from benches.validation import electrograms as validation
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -13,7 +14,6 @@ import cardiobayes as cb
 from cardiobayes.mapping.simulated_electrograms import simulated_beats
 
 ROOT = Path(__file__).parents[2]
-STUDY = runpy.run_path(ROOT / "benches/validation/electrograms.py")
 TIME = np.arange(200.0)
 LAT = np.random.default_rng(0).uniform(60, 140, 64)
 
@@ -119,13 +119,13 @@ def test_the_simulator_puts_the_median_where_it_says():
 
 
 def test_clipped_beats_are_timed_within_1_ms_and_censoring_is_best():
-    scores = STUDY["simulated"](1000, noise=0.05, clip=0.5)
+    scores = validation.simulated(1000, noise=0.05, clip=0.5)
     assert scores["censor"] < min(1, 0.8 * scores["drop"], 0.8 * scores["keep"])
     assert scores["median_sd"] < 5 and scores["cover"] > 0.95
 
 
 def test_the_noise_part_of_the_sd_is_calibrated():
-    assert 0.88 < STUDY["simulated"](1000, noise=0.02, clip=np.inf)["noise_cover"] < 0.98
+    assert 0.88 < validation.simulated(1000, noise=0.02, clip=np.inf)["noise_cover"] < 0.98
 
 
 def test_limits_censor_a_lone_sample_and_rounding_is_not_clipping():
@@ -251,14 +251,14 @@ def test_bad_arguments_are_named(options, message):
 
 
 def test_real_unipolar_marks_agree_with_pfeifer(shared):
-    marks, theirs = STUDY["pfeifer"](shared)
+    marks, theirs = validation.pfeifer(shared)
     assert len(marks) == 244
     assert np.mean(np.abs(marks.lat - theirs) < 2.2) > 0.98
 
 
 @pytest.mark.parametrize(("record", "cycle", "clear"), [("iaf5_ivc", 258, 3), ("iaf8_svc", 265, 5)])
 def test_flutter_repeats_from_beat_to_beat(shared, record, cycle, clear):
-    for row in list(STUDY["flutter"](shared, record).values())[:clear]:
+    for row in list(validation.flutter(shared, record).values())[:clear]:
         assert row["cycle"] == pytest.approx(cycle, abs=2) and row["regular"] > 0.9
         assert row["scatter"] < 2 * row["sd"]
 
