@@ -145,6 +145,7 @@ def test_advice_goes_where_the_unknown_speed_shows():
         [cb.Recording(measured(sites, radial(sites)), ONSET)],
         {"mapped": sheet().cells[middle < 30], "unmapped": sheet().cells[middle > 40]},
     )
+    case.surfaces["Base"] = sheet().cells[middle > 55]  # which is left out unless asked for
     advice = cb.advise(cb.personalise(case), 5)
     assert list(advice.surfaces) == ["unmapped", "mapped"] and advice.points[0, 0] > 55
     ratios = [worth["sd_ratio"]["speed.far"] for worth in advice.surfaces.values()]

@@ -132,7 +132,7 @@ def advise(
     count
         How many points to choose.
     surface
-        A surface that the catheter can reach; repeat it for more. By default all of the case's.
+        A surface that the catheter can reach; repeat it for more. By default all but the base.
     candidates
         A map whose points to choose among. By default the nodes of those surfaces.
     positions

@@ -1,14 +1,14 @@
 """Maps as delimited text: CSV, TSV and their regional forms."""
 
-import csv
 import re
 
 from .._saving import PathLike, replacing
 from ..errors import InputError
 from ..mapping.lat_map import LatMap
+from .columns import as_text, write_cells
 from .delimited import HEADER_ROWS, find_table
 from .map_records import MapOptions, MapSource
-from .map_table import FORMULA, is_header, no_header_error, table_sources
+from .map_table import is_header, no_header_error, table_sources
 
 
 def sources(text: str, options: MapOptions) -> list[MapSource]:
@@ -26,11 +26,8 @@ def write_map(path: PathLike, lat_map: LatMap, *, overwrite: bool = True) -> Non
     columns = dict(zip("xyz", lat_map.positions.T.tolist(), strict=True))
     columns["lat"] = lat_map.lat.tolist()
     if (lat_map.surface != "").any():
-        names = lat_map.surface.tolist()
-        columns["surface"] = [f"'{name}" if FORMULA.match(name) else name for name in names]
+        columns["surface"] = [as_text(name) for name in lat_map.surface.tolist()]
     if lat_map.sd is not None:
         columns["sd"] = lat_map.sd.tolist()
-    with replacing(path, overwrite) as new, new.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows(zip(*columns.values(), strict=True))
+    with replacing(path, overwrite) as new:
+        write_cells(new, columns)

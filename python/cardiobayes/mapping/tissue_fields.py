@@ -23,6 +23,7 @@ LEVEL_SD, SMOOTHNESS = 0.85, 2.5
 # The sd of speed's field, that of the others, and their length in mm. Each is log-normal. Times
 # say little of the second, and Laplace's approximation understates it, so it may move least.
 MEDIANS, SPREADS = (0.4, 0.4, 18.0), (0.4, 0.1, 0.3)
+FIELD_SCALES = ("speed_field_sd", "other_fields_sd", "length_mm")  # their names
 NOISE_SPREAD = 0.6  # of the log of each learnt scale of error
 LEAST_SCALE = 0.8  # the fields can mimic a discrepancy, so a close fit does not show there is none
 FIBROSIS_MEANS, FIBROSIS_SD, PATCH_LENGTH = (-1.0, 0.0, 0.0, 0.0, 0.0), 0.5, 8.0
@@ -179,5 +180,5 @@ class FieldFit:
 
 
 def named_scales(logs: Floats, errors: Sequence[str]) -> dict[str, float]:
-    names = ["speed_field_sd", "other_fields_sd", "length_mm", *errors]
+    names = [*FIELD_SCALES, *errors]
     return dict(zip(names, (np.exp(logs) * [*MEDIANS, *[1] * len(errors)]).tolist(), strict=True))

@@ -5,7 +5,9 @@ All strings are plain text; whatever draws them escapes them. Lengths are in mm.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
+
+import numpy as np
 
 from .._checks import Floats, Ints
 
@@ -29,6 +31,9 @@ class Shape:
     lines: Ints
     up: Floats  # (3,)
     views: Mapping[str, View]
+
+
+NO_SHAPE = Shape(np.zeros((0, 3)), np.zeros((0, 3), int), np.zeros((0, 2), int), np.eye(3)[2], {})
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,15 @@ class Verdict:
     concerns: Sequence[str]
     findings: Sequence[str]
     parameters: Table
+
+    @classmethod
+    def of(cls, headline: str, warnings: list[str], findings: list[str], table: Table) -> Self:
+        """Good, unless there are warnings."""
+        concerns = [f"Warning: {warning}." for warning in warnings]
+        return cls("doubtful" if concerns else "good", headline, concerns, findings, table)
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *self.findings, *self.concerns])
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from .content import Chart, Section, Shape
+from .content import NO_SHAPE, Chart, Section, Shape
 from .map_painting import colouring, legend_handles, paint
 
 PANEL_WIDTH, MAP_HEIGHT, CHART_HEIGHT = 2.7, 3.0, 3.1  # inches
+
+
+def chart_figure(chart: Chart) -> Figure:
+    return figure(Section("", "", charts=[chart]), NO_SHAPE)
 
 
 def figure(section: Section, shape: Shape) -> Figure:

@@ -19,6 +19,7 @@ from .._archive import PathLike
 from .._blas import serial_blas
 from .._checks import Floats, Ints
 from ..errors import InputError
+from ..mapping.lat_map import name_key
 from .case import Case
 from .linearised import Linearised, Rows
 from .model_error import spread_out
@@ -93,7 +94,7 @@ def advise(
     ----------
     result, case, map : as for `predict`
     count : how many points to choose
-    surfaces : those that the catheter can reach; by default all of the case's
+    surfaces : those that the catheter can reach; by default all of the case's but "base"
     candidates : the points to choose among, as for `predict`; by default nodes of those surfaces
     per_surface : the evenly spread points by which a surface is judged
     """
@@ -102,7 +103,9 @@ def advise(
     number = _checks.whole("map", map, 1, len(ensemble.beats)) - 1
     count = _checks.whole("count", count, 1, MOST_CHOSEN)
     per_surface = _checks.whole("per_surface", per_surface, 1, CANDIDATES)
-    beat, faces = ensemble.beats[number], heart.surfaces or {"surface": heart.boundary}
+    # A ventricle's base is where the mesh was cut off, and no catheter reaches it.
+    faces = {name: own for name, own in heart.surfaces.items() if name_key(name) != "base"}
+    beat, faces = ensemble.beats[number], faces or {"surface": heart.boundary}
     if surfaces:
         wanted = [surfaces] if isinstance(surfaces, str) else surfaces
         faces = {heart.surface_name(name, "surfaces"): heart.surface(name, "") for name in wanted}

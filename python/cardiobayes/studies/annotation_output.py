@@ -1,6 +1,5 @@
 """Annotated beats as a folder of files, and as figures."""
 
-import csv
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -8,16 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import __version__
-from .._native import instruction_set
 from ..errors import InputError
+from ..io.columns import as_text, write_cells
 from ..io.map_csv import write_map
-from ..io.map_table import FORMULA
 from ..mapping.lat_map import LatMap
 from ..mapping.marks import Marks
-from ..report.content import Report, Section
+from ..report.content import Report
 from . import reporting_marks
-from .illustrated import Illustrated
+from .illustrated import Illustrated, made_with
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,10 +41,9 @@ class MarksReport(Illustrated):
 
     def beat_figure(self, beat: int) -> "Figure":
         """One beat's samples, fit and time. It needs no display."""
-        from ..report.figures import figure
+        from ..report.figures import chart_figure
 
-        section = Section("", "", charts=[reporting_marks.beat_chart(self.marks, beat)])
-        return figure(section, reporting_marks.NO_SHAPE)
+        return chart_figure(reporting_marks.beat_chart(self.marks, beat))
 
     def _describe(self) -> Report:
         return reporting_marks.describe(self.marks, self._map)
@@ -64,18 +60,14 @@ class MarksReport(Illustrated):
 
 
 def _write_table(path: Path, marks: Marks) -> None:
-    names = [marks.source.name(row) for row in range(len(marks.source))]
-    names = [f"'{name}" if FORMULA.match(name.lstrip()) else name for name in names]
+    names = [as_text(marks.source.name(row)) for row in range(len(marks.source))]
     columns: dict[str, list[Any]] = {"signal": [names[row] for row in marks.row.tolist()]}
     for name in ("lat", "sd", "sd_noise", "t25", "t75", "second_lat", "reference"):
         columns[f"{name}_ms"] = _cells(getattr(marks, name), ".3f")
     columns |= {name: _cells(getattr(marks, name), ".4g") for name in ("amplitude", "noise", "snr")}
     for name in ("clipped_samples", "double", "truncated", "no_signal", "unreadable"):
         columns[name] = getattr(marks, name).astype(int).tolist()
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows(zip(*columns.values(), strict=True))
+    write_cells(path, columns)
 
 
 def _cells(values: Any, form: str) -> list[str]:
@@ -97,8 +89,7 @@ def _summary(marks: Marks, lat_map: LatMap | None) -> dict[str, Any]:
         "flags": {name: int(which.sum()) for name, which in marks.flags.items()},
         "map": None if lat_map is None else {"points": len(lat_map), "dropped": lat_map.dropped},
         "options": marks.options,
-        "versions": {"cardiobayes": __version__, "numpy": np.__version__},
-        "instruction_set": instruction_set,
+        **made_with(),
     }
     if source.continuous:
         summary["channels"] = reporting_marks.channel_rows(marks)

@@ -22,7 +22,7 @@ from ..mapping.paced_waves import PacedWaves, paced_times
 from ..mapping.shell import Shell
 from ..mapping.site_by_site import fit_sites
 from ..mapping.sites import HeldOut
-from ..mapping.tissue_fields import FieldPrior
+from ..mapping.tissue_fields import FIELD_SCALES, FieldPrior
 from ..mapping.tissue_table import Response, TissueEmulator
 from . import placing
 from .progress import Progress, stage
@@ -221,6 +221,6 @@ def _doubts(twin: Twin, scores: Floats, scales: dict[str, float]) -> list[str]:
     return doubts + [
         f"the {name.replace('_', ' ')} is {scale:.1f} times what is usual, so the model fits "
         "poorly; check the pacing site, fibres, scar and the times' sd"
-        for name, scale in list(scales.items())[3:]
-        if scale > MOST_DISCREPANCY
+        for name, scale in scales.items()
+        if name not in FIELD_SCALES and scale > MOST_DISCREPANCY
     ]

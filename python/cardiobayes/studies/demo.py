@@ -87,7 +87,7 @@ def simulated_case(
         FastLayer("endocardium"),
     )
     return case, Truth(
-        dict(zip(TISSUES, speeds, strict=True)), onset, time_zero, lat[: mesh.n_points]
+        dict(zip(TISSUES, speeds.tolist(), strict=True)), onset, time_zero, lat[: mesh.n_points]
     )
 
 

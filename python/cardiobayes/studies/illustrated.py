@@ -2,6 +2,7 @@
 
 import io
 import json
+import platform
 import re
 import warnings
 from abc import ABC, abstractmethod
@@ -9,6 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
+import numpy as np
+
+from .. import __version__
+from .._native import instruction_set
 from .._saving import SUMMARY, PathLike, named, replacing_files
 from ..errors import InputError
 from ..report.content import Report
@@ -118,6 +123,13 @@ class Illustrated(ABC):
 
     def _repr_html_(self) -> str:
         return fragment(self._report.verdict)
+
+
+def made_with() -> dict[str, Any]:
+    """The last keys of every summary."""
+    versions = {"cardiobayes": __version__, "numpy": np.__version__}
+    versions["python"] = platform.python_version()
+    return {"versions": versions, "instruction_set": instruction_set}
 
 
 def rendered(figure: "Figure", format: str) -> bytes:

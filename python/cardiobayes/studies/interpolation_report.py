@@ -84,14 +84,9 @@ def verdict(field: "ActivationField") -> Verdict:
     rows.append(
         (field.method, "sd of unresolved detail (ms)", f"{summary['unresolved_sd_ms']:.3g}")
     )
-    return judged(
+    return Verdict.of(
         headline, summary["warnings"], findings, Table(("Model", "Quantity", "Value"), rows)
     )
-
-
-def judged(headline: str, warnings: list[str], findings: list[str], table: Table) -> Verdict:
-    concerns = [f"Warning: {warning}." for warning in warnings]
-    return Verdict("doubtful" if concerns else "good", headline, concerns, findings, table)
 
 
 def _activation(field: "ActivationField", drawn: DrawnSurface) -> Section:

@@ -8,6 +8,7 @@ from ..report.content import Report, Table, Verdict
 from . import reporting_charts as charts
 from . import reporting_maps as maps
 from .onsets import numbered
+from .reporting_shape import THINNED
 
 if TYPE_CHECKING:
     from .result import Result
@@ -41,10 +42,8 @@ def describe(result: "Result") -> Report:
         )
     else:
         provenance += "the solver itself."
-    if drawn.thinned:
-        provenance += " The maps are drawn on a coarser surface; fields.vtu has every node."
     present = {name: section for name, section in sections.items() if section}
-    return Report(verdict(result), drawn.shape, present, provenance)
+    return Report(verdict(result), drawn.shape, present, provenance + THINNED * drawn.thinned)
 
 
 def verdict(result: "Result") -> Verdict:

@@ -8,7 +8,7 @@ from .._checks import Floats
 from ..anatomy.grid import Grid
 from ..anatomy.isolines import isolines
 from ..report import colours
-from ..report.content import Map, Overlay, Scale, Section
+from ..report.content import Map, Overlay, Scale, Section, Shape
 from . import reporting_charts as charts
 from .onsets import numbered
 from .reporting_shape import DrawnHeart, surface_view
@@ -33,14 +33,11 @@ def drawn_heart(result: "Result") -> DrawnHeart:
 def activation(result: "Result", drawn: DrawnHeart, number: int) -> Section:
     on_nodes, points = result.fields.on_nodes, result.maps[number]
     mean, sd = (on_nodes[numbered(name, number)][drawn.nodes] for name in ("lat_mean", "lat_sd"))
-    scale = colour_scale("activation time (ms)", colours.TIME, mean)
-    step = round_step((scale.high - scale.low) / MOST_ISOCHRONES)
-    strokes, cells = isolines(drawn.shape.points, drawn.shape.triangles, mean, step)
-    rows = charts.some(len(points.lat))
+    scale, rows = time_scale(mean), charts.some(len(points.lat))
     landed, lat = drawn.land(points.position[rows]), points.lat[rows]
     labels = [f"measured {time:.1f} ms" for time in lat]
     overlays = [
-        Overlay(f"isochrones, {step:g} ms apart", strokes, cells, colours.INK, 1.0),
+        isochrones(drawn.shape, mean, scale),
         Overlay("measured", landed.position, landed.cell, lat, 5.0, labels),
         _onset_marker([o for o in result.summary["onsets"] if o["map"] == number + 1], drawn),
     ]
@@ -177,7 +174,14 @@ def colour_scale(label: str, stops: str, values: Floats, from_zero: bool = False
     return Scale(label, stops.split(), low, high if high - low > 1e-6 else low + 1)
 
 
-def round_step(least: float) -> float:
-    """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
+def time_scale(values: Floats) -> Scale:
+    return colour_scale("activation time (ms)", colours.TIME, values)
+
+
+def isochrones(shape: Shape, times: Floats, scale: Scale) -> Overlay:
+    """At steps of 1, 2 or 5 times a power of ten."""
+    least = (scale.high - scale.low) / MOST_ISOCHRONES
     steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
-    return float(steps[steps >= least][0])
+    step = float(steps[steps >= least][0])
+    strokes, cells = isolines(shape.points, shape.triangles, times, step)
+    return Overlay(f"isochrones, {step:g} ms apart", strokes, cells, colours.INK, 1.0)

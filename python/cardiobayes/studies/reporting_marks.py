@@ -7,11 +7,10 @@ from .._checks import Bools, Floats, Ints
 from ..mapping.lat_map import LatMap
 from ..mapping.marks import Marks, robust_sd
 from ..report.colours import BLUE, GREY, INK, ORANGE, PALE, TIME, VERMILION
-from ..report.content import Chart, Report, Section, Series, Shape, Table, Verdict
+from ..report.content import NO_SHAPE, Chart, Report, Section, Series, Table, Verdict
 from .reporting_charts import band_series, histogram, some
 
 TITLE = "Activation times from electrograms"
-NO_SHAPE = Shape(np.zeros((0, 3)), np.zeros((0, 3), int), np.zeros((0, 2), int), np.eye(3)[2], {})
 MOST_ROWS, MOST_CHANNELS, STRIP_MS, CONTEXT_MS = 200, 12, 3000.0, 30.0
 DOUBTFUL_SHARE = 0.2
 LARGE_DOTS = 100  # a longer series is drawn in small, faint dots

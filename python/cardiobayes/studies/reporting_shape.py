@@ -15,6 +15,7 @@ from ..report.content import Shape, View
 from .heart import Heart, whole_surface
 
 MOST_CELLS = 100_000  # bounds the page's size, and keeps rotation smooth
+THINNED = " The maps are drawn on a coarser surface; fields.vtu has every node."
 WHOLE, CUT = "Whole heart", "Cut open"
 TILT = 0.45  # of the eye towards the base, to see into the cavities
 

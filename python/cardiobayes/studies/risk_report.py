@@ -9,7 +9,7 @@ from ..mapping.shell import Shell
 from ..report import colours
 from ..report.animation import Film
 from ..report.content import Chart, Map, Report, Scale, Section, Series, Table, Verdict
-from .interpolation_report import judged
+from .reporting_charts import bar_series
 from .surface_drawing import DrawnSurface, provenance
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def verdict(summary: dict[str, Any]) -> Verdict:
     headline = f"{best} has the least expected cost" if others else f"The risk after {best}"
     outcomes = ("Not sustained", "Macro-re-entry", "Functional re-entry", "Fibrillation")
     table = Table(("Plan", "Tachycardia", *outcomes, "Expected cost"), rows)
-    return judged(headline, warnings, findings, table)
+    return Verdict.of(headline, warnings, findings, table)
 
 
 class Drawing:
@@ -93,10 +93,10 @@ class Drawing:
     def _probability(self) -> Section:
         summary, names = self._summary, self._summary["ranking"]
         plans, rows = [summary["plans"][name] for name in names], np.arange(len(names), dtype=float)
-        ends = 100 * np.array([(*plan["interval"], np.nan) for plan in plans]).ravel()
+        low, high = 100 * np.array([plan["interval"] for plan in plans]).T
         chances = 100 * np.array([plan["probability"] for plan in plans])
         series = [
-            Series("bar", ends, rows.repeat(3), colours.BLUE, "95% interval"),
+            bar_series(low, high, colours.BLUE, "95% interval"),
             Series("dots", chances, rows, colours.INK),
         ]
         lines = [

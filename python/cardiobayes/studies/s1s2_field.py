@@ -14,8 +14,9 @@ from ..mapping.sites import HeldOut, Sites
 from ..report import colours
 from ..report.content import Chart, Report, Section, Series, Table, Verdict
 from . import surface_drawing as drawing
-from .interpolation_report import PARAMETERS, judged
+from .interpolation_report import PARAMETERS
 from .reporting_charts import some
+from .reporting_maps import time_scale
 from .surface_result import SurfaceResult, point_columns
 
 MOST_CURVES = 60
@@ -76,7 +77,7 @@ class S1S2Field(SurfaceResult):
         shell, sites, summary = self.fit.shell, self.sites, self.summary
         order = [k for k in np.argsort(self.s2) if np.isfinite(self.lat[k]).any()]
         drawn = drawing.DrawnSurface(shell, shell.points[self.fit.mean[order[-1]].argmin()])
-        scale, sections = drawing.time_scale(self.mean), {}
+        scale, sections = time_scale(self.mean), {}
         for name, k in (("longest", order[-1]), ("shortest", order[0])):
             captured, title = np.isfinite(self.lat[k]), f"S2 = {self.s2[k]:g} ms"
             measured = sites.position[captured], self.lat[k, captured]
@@ -130,4 +131,5 @@ class S1S2Field(SurfaceResult):
         findings.append(f"Times missing, as from lost capture: {summary['lost_capture']:,}.")
         rows = [(PARAMETERS[name], f"{value:.4g}") for name, value in summary["parameters"].items()]
         headline = f"{len(self.s2)} levels of S2, mapped from {summary['points']:,} sites"
-        return judged(headline, summary["warnings"], findings, Table(("Quantity", "Value"), rows))
+        table = Table(("Quantity", "Value"), rows)
+        return Verdict.of(headline, summary["warnings"], findings, table)

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..report import colours
 from ..report.content import Chart, Map, Scale, Section, Series, Shape, View
 from .reporting_charts import bar_series
-from .reporting_maps import colour_scale
+from .reporting_maps import colour_scale, time_scale
 from .reporting_shape import MOST_CELLS
 from .shape_activation import ShapeActivation
 
@@ -32,19 +32,17 @@ def shape_figure(subject: ShapeModel | ShapePosterior | ShapeActivation) -> "Fig
     A model shows its first modes, its sd and its variances; a posterior its sd and its scores;
     activation its mean and sd. Shapes without cells show only their chart.
     """
-    from ..report.figures import figure
+    from ..report.figures import chart_figure, figure
 
     if isinstance(subject, ShapeActivation):
-        time = colour_scale("activation time (ms)", colours.TIME, subject.mean)
+        time = time_scale(subject.mean)
         maps = [Map("Activation time", subject.mean, time), _sd("Its sd", "ms", subject.sd)]
         mesh, charts = subject.mesh, []
     elif isinstance(subject, ShapeModel | ShapePosterior):
         is_model = isinstance(subject, ShapeModel)
         charts = [_variances(subject) if isinstance(subject, ShapeModel) else _scores(subject)]
         if subject.cells is None:
-            from .reporting_marks import NO_SHAPE
-
-            return figure(Section("", "", charts=charts), NO_SHAPE)
+            return chart_figure(*charts)
         mesh = subject.mesh()
         maps = _modes(subject, boundary(mesh)) if isinstance(subject, ShapeModel) else []
         title = "Spread of the population" if is_model else "Uncertainty of the shape"

@@ -1,13 +1,10 @@
 """What summary.json holds."""
 
-import platform
 from typing import Any
 
 import numpy as np
 
-from .. import __version__
 from .._checks import Floats
-from .._native import instruction_set
 from ..inference import diagnostics
 from ..inference.sampling import LEAST_ESS, WORST_RHAT, has_converged
 from . import checks
@@ -15,6 +12,7 @@ from .checks import rms
 from .ensemble import Ensemble
 from .fields import SLOW
 from .fitting import Fit, Fitting
+from .illustrated import made_with
 from .observations import Observations
 from .onsets import onset_modes
 
@@ -84,12 +82,7 @@ def summarise(
             "fingerprint": model.fingerprint(),
         },
         "seed": seed,
-        "versions": {
-            "cardiobayes": __version__,
-            "numpy": np.__version__,
-            "python": platform.python_version(),
-        },
-        "instruction_set": instruction_set,
+        **made_with(),
     }
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .._checks import Floats
-from ..anatomy.isolines import isolines
 from ..anatomy.projection import Projector
 from ..anatomy.simplices import unit
 from ..anatomy.thinning import thin
@@ -15,8 +14,8 @@ from ..mapping.sites import HeldOut
 from ..report import colours
 from ..report.content import Chart, Map, Overlay, Scale, Section, Series, Shape, Table, View
 from .reporting_charts import histogram, some
-from .reporting_maps import MOST_ISOCHRONES, colour_scale, round_step
-from .reporting_shape import MOST_CELLS, across, renumber
+from .reporting_maps import colour_scale, isochrones, time_scale
+from .reporting_shape import MOST_CELLS, THINNED, across, renumber
 
 MOST_ARROWS = 500
 
@@ -55,11 +54,9 @@ class DrawnSurface:
         """Times at the user's nodes, with their isochrones and the measured points."""
         values, rows = mean[self.nodes], some(len(lat))
         scale = scale or time_scale(values)
-        step = round_step((scale.high - scale.low) / MOST_ISOCHRONES)
-        strokes, cells = isolines(self.shape.points, self.shape.triangles, values, step)
         labels = [f"measured {time:.1f} ms" for time in lat[rows]]
         overlays = [
-            Overlay(f"isochrones, {step:g} ms apart", strokes, cells, colours.INK, 1.0),
+            isochrones(self.shape, values, scale),
             self.dots("measured", places[rows], lat[rows], 5.0 if len(lat) < 1500 else 3.0, labels),
         ]
         return Map(title, values, scale, overlays=overlays)
@@ -91,10 +88,6 @@ class DrawnSurface:
         ]
         strokes = np.vstack([np.stack([tail, tip], axis=1) for tail in tails])
         return Overlay("direction", strokes, np.tile(cells, 3), colours.INK, 1.0)
-
-
-def time_scale(values: Floats) -> Scale:
-    return colour_scale("activation time (ms)", colours.TIME, values)
 
 
 def clipped_scale(label: str, stops: str, values: Floats, from_zero: bool = False) -> Scale:
@@ -151,7 +144,5 @@ def points(distance: Floats, summary: Mapping[str, Any]) -> Section:
 
 
 def provenance(summary: Mapping[str, Any], shell: Shell) -> str:
-    thinned = " The maps are drawn on a coarser surface; fields.vtu has every node."
-    return f"cardiobayes {summary['versions']['cardiobayes']}, on {shell.surface}." + thinned * (
-        shell.surface.n_cells > MOST_CELLS
-    )
+    version, thinned = summary["versions"]["cardiobayes"], shell.surface.n_cells > MOST_CELLS
+    return f"cardiobayes {version}, on {shell.surface}." + THINNED * thinned

@@ -4,19 +4,16 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
-from .. import __version__
 from .._checks import Floats, Ints
-from .._native import instruction_set
 from ..anatomy.mesh import Mesh
 from ..io.columns import write_columns
 from ..io.vtk import write_mesh
 from ..mapping.shell import Shell
 from ..mapping.sites import HeldOut, Sites
 from ..report.content import Verdict
-from .illustrated import Illustrated
+from .illustrated import Illustrated, made_with
 
 FORMAT_VERSION = 1
 
@@ -26,8 +23,7 @@ def full_summary(findings: dict[str, Any], shell: Shell) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         **findings,
         "repairs": shell.repairs,
-        "versions": {"cardiobayes": __version__, "numpy": np.__version__},
-        "instruction_set": instruction_set,
+        **made_with(),
     }
 
 
@@ -58,8 +54,7 @@ class SurfaceResult(Illustrated):
     def _verdict(self) -> Verdict: ...
 
     def __repr__(self) -> str:
-        verdict = self._verdict()
-        return "\n".join([verdict.headline, *verdict.findings, *verdict.concerns])
+        return str(self._verdict())
 
     def _write_numbers(self, folder: Path) -> None:
         write_mesh(folder / "fields.vtu", self.mesh())

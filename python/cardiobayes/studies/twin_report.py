@@ -9,7 +9,6 @@ from ..mapping.sites import HeldOut
 from ..report import colours
 from ..report.content import Chart, Map, Report, Section, Series, Table, Verdict
 from . import surface_drawing as drawing
-from .interpolation_report import judged
 
 if TYPE_CHECKING:
     from .twin import Twin
@@ -47,7 +46,7 @@ def verdict(summary: dict[str, Any]) -> Verdict:
         for name, p in summary["parameters"].items()
     ]
     header = "Mean over the surface", "Estimate", "5%", "95%", "Prior's variance left at a node"
-    return judged(headline, summary["warnings"], findings, Table(header, rows))
+    return Verdict.of(headline, summary["warnings"], findings, Table(header, rows))
 
 
 def describe(twin: "Twin") -> Report:
