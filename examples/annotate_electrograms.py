@@ -10,7 +10,6 @@ import numpy as np
 import cardiobayes as cb
 from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.mapping.simulated_electrograms import simulated_beats
-from cardiobayes.studies.annotation_output import MarksReport
 
 atrium = left_atrium(2000)
 sites = np.random.default_rng(0).choice(atrium.n_points, 300, replace=False)
@@ -25,6 +24,6 @@ error = np.sqrt(np.mean((lat_map.lat - true_lat) ** 2))
 print(marks, lat_map, f"RMS error at the electrodes {error:.2f} ms", field, sep="\n")
 
 if __name__ == "__main__" and sys.argv[1:]:
-    report = MarksReport(marks)
+    report = cb.MarksReport(marks)
     report.save(sys.argv[1])
     report.figure("beats").savefig(f"{sys.argv[1]}/beats.png")

@@ -9,8 +9,6 @@ import numpy as np
 
 import cardiobayes as cb
 from cardiobayes.anatomy.idealised_atrium import left_atrium
-from cardiobayes.studies.shape_activation import activation_over_shapes
-from cardiobayes.studies.shape_figures import shape_figure
 
 rng = np.random.default_rng(0)
 patient, *cohort = (
@@ -25,9 +23,9 @@ posterior = model.posterior(measured, seen, sd=1.0)
 low, high = posterior.interval(0.95)
 inside = np.mean((low < patient.points) & (patient.points < high))
 
-before, after = (activation_over_shapes(s, 0.7, [0], draws=50) for s in (model, posterior))
+before, after = (cb.activation_over_shapes(s, 0.7, [0], draws=50) for s in (model, posterior))
 print(model, posterior, f"{inside:.0%} of the true coordinates are in their interval", sep="\n")
 print(f"Shape leaves {before.sd.mean():.1f} ms of sd unmeasured, and {after.sd.mean():.1f} after")
 
 if __name__ == "__main__" and sys.argv[1:]:
-    shape_figure(after).savefig(sys.argv[1])
+    cb.shape_figure(after).savefig(sys.argv[1])

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.io import savemat
 
 import cardiobayes as cb
-from cardiobayes.anatomy.fibres import anisotropy_tensors
 from cardiobayes.anatomy.idealised import left_ventricle
 from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.io.carp_model import write_model
 from cardiobayes.mapping.simulated_electrograms import simulated_beats
 from cardiobayes.studies.demo_atrium import measured_study, simulated_patient
+from forward_samples import layered_ventricle
 from map_samples import carto_export, carto_files, write_files
 
-PACING = np.array([0.0, -24, -9])
+SPACING, PACING = 8.0, np.array([0.0, -24, -9])
 CASE = """
 [mesh]
 file = "heart.vtu"
@@ -66,7 +66,7 @@ def supply(name, store, folder):
 
 @cache
 def ventricle():
-    return left_ventricle(8.0)
+    return left_ventricle(SPACING)
 
 
 @cache
@@ -85,13 +85,9 @@ def _(folder):
 @stands_for("map.csv", "new_map.csv")
 def _(folder):
     mesh, random = ventricle(), np.random.default_rng(0)
-    inner = mesh.cells[(mesh.point_data["surface"][mesh.cells] == 3).sum(axis=1) == 3]
-    layer = inner[mesh.point_data["surface"][inner] == 3].reshape(-1, 3)
-    fibres = anisotropy_tensors(mesh.cell_data["fibre"], 0.15)
-    tensors = np.concatenate([fibres, np.broadcast_to(np.eye(3), (len(layer), 3, 3))])
-    solver = cb.Eikonal(cb.Mesh(mesh.points, [mesh.cells, layer]), tensors)
-    speed = np.repeat([0.7, 2.0], [mesh.n_cells, len(layer)])
-    lat = solver.solve(speed, cb.Onset((-38, 0, -25)))
+    layered, tensors = layered_ventricle(SPACING)
+    speed = np.repeat([0.7, 2.0], [len(block) for block in layered.blocks])
+    lat = cb.Eikonal(layered, tensors).solve(speed, cb.Onset((-38, 0, -25)))
     for name in ("map.csv", "new_map.csv"):
         nodes = random.choice(np.flatnonzero(mesh.point_data["surface"] > 1), 120, replace=False)
         cb.write_map(folder / name, cb.LatMap(mesh.points[nodes], random.normal(lat[nodes], 5)))

@@ -63,6 +63,11 @@ class Reader:
     def __init__(self, store):
         self.store, self.variables = store, {"__name__": "manual"}
 
+    def read(self, page):
+        for block in (token for token in tokens(page) if token.type == "fence"):
+            print(f"{page_name(page)}, line {block.map[0] + 1}")
+            self.follow(block.info, block.content)
+
     def follow(self, language, code):
         assert language in ("python", "sh", "toml", "json", "text"), "name the block's language"
         if named := re.match(r"# ([\w/-]+\.\w+)\n", code):
@@ -141,13 +146,23 @@ def store(tmp_path_factory):
     return tmp_path_factory.mktemp("stand-ins")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=page_name)
-def test_the_code_of_a_page_runs(page, store, tmp_path, monkeypatch):
+@pytest.fixture
+def reader(store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    reader = Reader(store)
-    for block in (token for token in tokens(page) if token.type == "fence"):
-        print(f"{page_name(page)}, line {block.map[0] + 1}")
-        reader.follow(block.info, block.content)
+    return Reader(store)
+
+
+def test_the_readme_runs_and_its_demo_prints_estimates_near_their_truth(reader, capsys):
+    reader.read(PAGES[0])
+    rows = re.findall(r"speed\.\w+ \(m/s\) +(\S+) +(\S+)", capsys.readouterr().out)
+    assert len(rows) == 3
+    for truth, estimate in rows:
+        assert float(estimate) == pytest.approx(float(truth), rel=0.1)
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=page_name)
+def test_the_code_of_a_page_runs(reader, page):
+    reader.read(page)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +178,6 @@ def test_the_code_of_a_page_runs(page, store, tmp_path, monkeypatch):
         ("toml", "[errors]\nabsent = true\n", cb.InputError),
     ],
 )
-def test_a_wrong_block_fails(language, code, error, store, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_wrong_block_fails(reader, language, code, error):
     with pytest.raises(error):
-        Reader(store).follow(language, code)
+        reader.follow(language, code)

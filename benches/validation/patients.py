@@ -9,8 +9,6 @@ import numpy as np
 
 import cardiobayes as cb
 
-TISSUES = ("myocardium", "border", "scar")
-
 
 def each(study, arguments):
     """The study's result for each argument, with one process for each thread."""

@@ -132,14 +132,6 @@ def test_a_result_is_refused_with_another_case(capsys, edit):
     assert not Path("never.csv").exists()
 
 
-def test_the_demo_prints_estimates_near_their_truth(capsys):
-    assert run("demo --quiet") == 0
-    rows = re.findall(r"speed\.\w+ \(m/s\) +(\S+) +(\S+)", capsys.readouterr().out)
-    truth, estimate = np.array(rows, float).T
-    assert len(rows) == 3
-    np.testing.assert_allclose(estimate, truth, rtol=0.1)
-
-
 def test_the_reference_case(shared):
     source = shared / "cases" / "biventricular"
     assert main(["personalise", str(source / "case.toml"), "-o", "reference", "--quiet"]) == 0
