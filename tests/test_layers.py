@@ -11,7 +11,7 @@ import pytest
 import cardiobayes as cb
 
 ROOT = Path(cb.__file__).parent
-LAYERS = ["anatomy", "forward", "inference", "mapping", "io", "report", "studies", "cli"]
+LAYERS = ["jobs", "anatomy", "forward", "inference", "mapping", "io", "report", "studies", "cli"]
 FOUNDATION = {path.stem for path in ROOT.glob("*.py")} - {"__init__", "__main__"}
 
 
@@ -50,7 +50,7 @@ def test_every_package_has_a_layer():
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_package_imports_only_from_those_before_it(layer):
     # Inference knows nothing of hearts.
-    earlier = [] if layer == "inference" else LAYERS[: LAYERS.index(layer)]
+    earlier = ["jobs"] if layer == "inference" else LAYERS[: LAYERS.index(layer)]
     allowed = {*FOUNDATION, *earlier, layer, "instruction_set"}
     if layer == LAYERS[-1]:
         allowed.add("__init__")  # the public interface, which gathers all the others

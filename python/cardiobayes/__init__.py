@@ -62,12 +62,16 @@ if TYPE_CHECKING:
     from .studies.block import Block
     from .studies.calibrate import calibrate
     from .studies.case_file import read_case
+    from .studies.cohort import cohort
+    from .studies.cohort_table import Cohort
     from .studies.export import export_opencarp
     from .studies.inspection import inspect_file
     from .studies.interpolate import interpolate
     from .studies.interpolate_s1s2 import interpolate_s1s2
     from .studies.lesions import Lesion
     from .studies.personalise import personalise, prepare
+    from .studies.pool import pool
+    from .studies.population import Population
     from .studies.prediction import Prediction, predict
     from .studies.prepared import PreparedSurrogate
     from .studies.result import Result
@@ -87,6 +91,7 @@ _LAZY = {
     "Abc": "inference.table_abc",
     "Advice": "studies.advice",
     "Block": "studies.block",
+    "Cohort": "studies.cohort_table",
     "Eigenbasis": "mapping.eigenbasis",
     "Electrograms": "mapping.electrograms",
     "HistoryMatching": "inference.history_matching",
@@ -97,6 +102,7 @@ _LAZY = {
     "NeuralPosterior": "inference.neural_posterior",
     "PacedMap": "mapping.paced_map",
     "Parameters": "inference.parameters",
+    "Population": "studies.population",
     "Prediction": "studies.prediction",
     "PreparedSurrogate": "studies.prepared",
     "Result": "studies.result",
@@ -110,6 +116,7 @@ _LAZY = {
     "aha_segments": "anatomy.aha",
     "annotate": "mapping.annotation",
     "calibrate": "studies.calibrate",
+    "cohort": "studies.cohort",
     "export_opencarp": "studies.export",
     "inspect_file": "studies.inspection",
     "interpolate": "studies.interpolate",
@@ -117,6 +124,7 @@ _LAZY = {
     "label_ventricles": "anatomy.labelling",
     "list_maps": "io.maps",
     "personalise": "studies.personalise",
+    "pool": "studies.pool",
     "predict": "studies.prediction",
     "prepare": "studies.personalise",
     "prepare_twin": "studies.twin_preparation",
@@ -144,6 +152,7 @@ __all__ = [
     "Alignment",
     "Block",
     "Case",
+    "Cohort",
     "ConvergenceError",
     "Diffusion",
     "Eigenbasis",
@@ -171,6 +180,7 @@ __all__ = [
     "PacedMap",
     "PacingSite",
     "Parameters",
+    "Population",
     "Posterior",
     "Prediction",
     "PreparedSurrogate",
@@ -191,6 +201,7 @@ __all__ = [
     "aha_segments",
     "annotate",
     "calibrate",
+    "cohort",
     "export_opencarp",
     "inspect_file",
     "instruction_set",
@@ -199,6 +210,7 @@ __all__ = [
     "label_ventricles",
     "list_maps",
     "personalise",
+    "pool",
     "predict",
     "prepare",
     "prepare_twin",

@@ -13,6 +13,7 @@ from ..errors import ConvergenceError, InputError
 from . import (
     annotate,
     calibrate,
+    cohort,
     export,
     inspect,
     interpolate,
@@ -43,6 +44,8 @@ app.command(annotate.annotate)
 app.command(interpolate.interpolate)
 app.command(calibrate.calibrate)
 app.command(risk.risk)
+app.command(cohort.cohort)
+app.command(cohort.pool)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -15,6 +15,7 @@ from .console import (
     NoReport,
     Overwrite,
     Quiet,
+    Scheduler,
     Seed,
     Threads,
     deliver,
@@ -50,6 +51,7 @@ def calibrate(
     no_report: NoReport = False,
     figures: Figures = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
@@ -119,6 +121,7 @@ def calibrate(
             ranges=ranges,
             modes=modes,
             threads=threads,
+            cluster=scheduler,
             progress=progress,
         )
         if not output:

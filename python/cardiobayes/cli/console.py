@@ -17,12 +17,15 @@ from ..studies.progress import Progress
 if TYPE_CHECKING:
     from ..studies.illustrated import FigureFormat, Illustrated
 
-NOT_CONVERGED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+NOT_CONVERGED, BAD_INPUT, SOME_FAILED, INTERRUPTED = 1, 2, 3, 130
 
 OUTPUT = Parameter(name=["--output", "-o"])
 SIGNED = Parameter(allow_leading_hyphen=True)  # a position may begin with a minus sign
 Seed = Annotated[int, Parameter(help="The same seed gives the same result at any thread count.")]
 Threads = Annotated[int | None, Parameter(help="By default, all cores.")]
+Scheduler = Annotated[
+    str | None, Parameter(help="Use the workers of this Dask scheduler: its address, or its file.")
+]
 Overwrite = Annotated[bool, Parameter(help="Replace an earlier output.")]
 NoReport = Annotated[bool, Parameter(help="Do not write report.html.")]
 Figures = Annotated[

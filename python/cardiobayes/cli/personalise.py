@@ -1,10 +1,11 @@
 """The commands that infer a model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from cyclopts import Parameter
 
 import cardiobayes as cb
 
@@ -18,6 +19,7 @@ from .console import (
     NoReport,
     Overwrite,
     Quiet,
+    Scheduler,
     Seed,
     Threads,
     check_file,
@@ -26,35 +28,12 @@ from .console import (
 )
 
 
-def personalise(
-    case: Path,
-    *,
-    output: Annotated[Path, OUTPUT],
-    surrogate: Path | None = None,
-    sampler: Sampler = "nuts",
-    chains: int = 4,
-    draws: int | None = None,
-    max_draws: int = 20_000,
-    no_refine: bool = False,
-    exact: bool = False,
-    plain: bool = False,
-    no_report: NoReport = False,
-    figures: Figures = None,
-    seed: Seed = 0,
-    threads: Threads = None,
-    overwrite: Overwrite = False,
-    quiet: Quiet = False,
-) -> int:
-    """Infer conduction speeds and the onset from a heart and an activation map.
-
+@Parameter(name="*", group="Sampling")
+@dataclass(frozen=True)
+class Sampling:
+    """
     Parameters
     ----------
-    case
-        The case file.
-    output
-        The folder for the result.
-    surrogate
-        A file from `cardiobayes prepare`.
     sampler
         The No-U-Turn sampler, or the Riemann-manifold Langevin sampler.
     chains
@@ -70,21 +49,61 @@ def personalise(
     plain
         Take the errors for independent Gaussian noise: no outliers, model error or mesh error.
     """
+
+    sampler: Sampler = "nuts"
+    chains: int = 4
+    draws: int | None = None
+    max_draws: int = 20_000
+    no_refine: bool = False
+    exact: bool = False
+    plain: bool = False
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As the keywords of `personalise`."""
+        same = "sampler", "chains", "draws", "max_draws", "exact"
+        return {name: getattr(self, name) for name in same} | {"refine": not self.no_refine}
+
+
+DEFAULT_SAMPLING = Sampling()
+
+
+def personalise(
+    case: Path,
+    *,
+    output: Annotated[Path, OUTPUT],
+    surrogate: Path | None = None,
+    sampling: Sampling = DEFAULT_SAMPLING,
+    no_report: NoReport = False,
+    figures: Figures = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> int:
+    """Infer conduction speeds and the onset from a heart and an activation map.
+
+    Parameters
+    ----------
+    case
+        The case file.
+    output
+        The folder for the result.
+    surrogate
+        A file from `cardiobayes prepare`.
+    """
     loaded = cb.read_case(case)
-    loaded = replace(loaded, errors=PLAIN) if plain else loaded
+    loaded = replace(loaded, errors=PLAIN) if sampling.plain else loaded
     check_output(output, cb.Result.FILES, overwrite)
     with progress_bars(quiet) as progress:
         result = cb.personalise(
             loaded,
             surrogate=surrogate,
-            refine=not no_refine,
-            exact=exact,
-            sampler=sampler,
-            chains=chains,
-            draws=draws,
-            max_draws=max_draws,
+            **sampling.options,
             seed=seed,
             threads=threads,
+            cluster=scheduler,
             progress=progress,
         )
     print(result)
@@ -98,6 +117,7 @@ def prepare(
     output: Annotated[Path, OUTPUT],
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
@@ -112,7 +132,9 @@ def prepare(
     """
     check_file(output, overwrite)
     with progress_bars(quiet) as progress:
-        prepared = cb.prepare(case, seed=seed, threads=threads, progress=progress)
+        prepared = cb.prepare(
+            case, seed=seed, threads=threads, cluster=scheduler, progress=progress
+        )
     prepared.save(output, overwrite=overwrite)
     print(f"{prepared.surrogate} is in {output}")
 

@@ -14,11 +14,14 @@ from .console import (
     NoReport,
     Overwrite,
     Quiet,
+    Scheduler,
     Seed,
     Threads,
     deliver,
     progress_bars,
 )
+
+CHECKPOINT = ".checkpoint"
 
 
 def risk(
@@ -35,6 +38,7 @@ def risk(
     no_report: NoReport = False,
     figures: Figures = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
@@ -48,7 +52,7 @@ def risk(
     plans
         A TOML file of lesions and costs.
     output
-        The folder for the result.
+        The folder for the result. After a kill, repeat the command to resume.
     draws
         How many draws of the atrium every plan meets. By default 100, or all that a surface holds.
     protocol
@@ -60,6 +64,7 @@ def risk(
     unit
         A surface's unit: um, mm, cm or m.
     """
+    from ..jobs.checkpoint import discard_checkpoint
     from ..studies.plan_file import read_plans
 
     given = read_plans(plans)
@@ -80,10 +85,13 @@ def risk(
             watch=watch,
             seed=seed,
             threads=threads,
+            cluster=scheduler,
+            checkpoint=output / CHECKPOINT,
             progress=progress,
         )
     print(result)
     deliver(result, output, overwrite, not no_report, figures)
+    discard_checkpoint(output / CHECKPOINT)
 
 
 def _tissue(path: Path, unit: str | None) -> tuple[cb.Mesh, object]:

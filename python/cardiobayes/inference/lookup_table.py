@@ -1,6 +1,8 @@
 """Runs of a simulator over its prior, made before there are data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,6 +12,8 @@ from .. import _checks
 from .._archive import PathLike
 from .._checks import Floats
 from ..errors import InputError
+from ..jobs.checkpoint import Checkpoint
+from ..jobs.workers import Cluster, workers_of
 from .parameters import Parameters
 from .stamp import Protocol, loading_stamped, save_stamped, stamp
 
@@ -56,20 +60,47 @@ class LookupTable:
         protocol: Protocol | None = None,
         batch: int = 256,
         seed: int = 0,
+        cluster: Cluster | None = None,
+        checkpoint: PathLike | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> Self:
-        """Call `simulator` with (batch, parameters) values at a time, spread over the prior."""
-        stamp(parameters, protocol)
-        runs = _checks.whole("runs", runs, FEWEST_RUNS, MOST_RUNS)
+        """Call `simulator` with (batch, parameters) values at a time, spread over the prior.
+
+        Parameters
+        ----------
+        cluster : shares the batches after the first; as for `cohort`
+        checkpoint : a folder that keeps finished batches, so that the same call resumes after a
+            kill. The first is always run again, and the rest are used only if it is unchanged.
+        """
+        built_for = stamp(parameters, protocol)
+        runs, batch = (
+            _checks.whole("runs", runs, FEWEST_RUNS, MOST_RUNS),
+            _checks.whole("batch", batch, 1),
+        )
         values = parameters.values(parameters.design(runs, seed))
-        parts: list[Floats] = []
-        for first in range(0, runs, _checks.whole("batch", batch, 1)):
-            chunk = values[first : first + batch]
-            parts.append(simulated(simulator, chunk, parts[0].shape[1] if parts else None))
-            _check_size(runs, parts[0].shape[1])
+        chunks = np.split(values, range(batch, runs, batch))
+        parts = {0: simulated(simulator, chunks[0], None)}
+        _check_size(runs, parts[0].shape[1])
+        work = partial(_batch, simulator, parts[0].shape[1])
+        with ExitStack() as stack:
+            inputs = "table", built_for, values, parts[0]
+            kept = stack.enter_context(Checkpoint(checkpoint, *inputs))
+            parts |= {int(number): piece["outputs"] for number, piece in kept.finished.items()}
+            numbers = [number for number in range(len(chunks)) if number not in parts]
+            waiting = (chunks[number] for number in numbers)
+            found: Iterator[tuple[int, Floats]] = enumerate(work(chunk, 1) for chunk in waiting)
+            if cluster is not None:
+                found = stack.enter_context(workers_of(cluster)).each(work, waiting)
+            done = sum(map(len, parts.values()))
             if progress:
-                progress(first + len(chunk), runs)
-        return cls(parameters, values, np.vstack(parts), protocol=protocol)
+                progress(done, runs)
+            for k, outputs in found:
+                parts[numbers[k]], done = outputs, done + len(outputs)
+                kept.add(str(numbers[k]), {"outputs": outputs})
+                if progress:
+                    progress(done, runs)
+        outputs = np.vstack([parts[number] for number in range(len(chunks))])
+        return cls(parameters, values, outputs, protocol=protocol)
 
     @property
     def values(self) -> Floats:
@@ -114,6 +145,10 @@ def simulated(simulator: BatchSimulator, values: Floats, outputs: int | None) ->
             "the same each time, with NaN for those that do not exist"
         )
     return found
+
+
+def _batch(simulator: BatchSimulator, outputs: int, values: Floats, _threads: int) -> Floats:
+    return simulated(simulator, values, outputs)
 
 
 def _checked_outputs(outputs: ArrayLike, runs: int) -> Floats:

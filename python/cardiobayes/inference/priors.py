@@ -60,12 +60,16 @@ class Prior:
             self.mean,
         )
 
+    def log_density(self, xi: Floats) -> Floats:
+        """Of each variable at (..., dim) points, up to a constant."""
+        tilt, precision, size, rate, mean = self._table(xi.shape[-1])
+        return xi * (tilt - precision * xi / 2) - (size * np.exp(rate * xi) - mean) ** 2 / 2
+
     def quantiles(self, levels: ArrayLike, dim: int) -> Floats:
         """(..., dim) points of the box, for levels that broadcast to that shape."""
-        tilt, precision, size, rate, mean = self._table(dim)
         edges = np.linspace(-1, 1, 2001)
         xi = (edges[1:, None] + edges[:-1, None]) / 2
-        log = xi * (tilt - precision * xi / 2) - (size * np.exp(rate * xi) - mean) ** 2 / 2
+        log = self.log_density(xi * np.ones(dim))
         below = np.pad(np.exp(log - log.max(axis=0)).cumsum(axis=0), ((1, 0), (0, 0)))
         found = _checks.floats("levels", levels) * np.ones(dim)
         for k in range(dim):

@@ -37,6 +37,7 @@ from .case import (
 )
 from .fibre_choice import RULE_BASED, choose_fibres
 from .heart import spelling, whole_surface
+from .population import Population
 
 MAX_BYTES = 1_000_000
 
@@ -73,7 +74,11 @@ def parse_case(
     if domain is None:
         with naming("mesh.file"):
             domain = read_mesh(folder / tables.mesh.file, tables.mesh.unit)
-    return _Builder(tables, folder, domain).case(maps)
+    case = _Builder(tables, folder, domain).case(maps)
+    if tables.prior.population is None:
+        return case
+    with naming("prior.population"):
+        return Population.load(folder / tables.prior.population).apply(case)
 
 
 class _Builder:

@@ -164,6 +164,7 @@ class DiffusionTable(Table):
 
 class PriorTable(Table):
     uniform_in: Annotated[Literal["speed", "D"], _any_case("speed", "D")] = "speed"
+    population: Text | None = None
 
 
 class ErrorsTable(Table):

@@ -64,6 +64,11 @@ class Induction:
         if self.attempts > MOST_ATTEMPTS:
             raise InputError(f"there are {self.attempts} attempts; give at most {MOST_ATTEMPTS}")
 
+    @property
+    def settings(self) -> tuple[object, ...]:
+        """All that decides the attempts on a given mesh."""
+        return self.name, self.sites, self._fixed
+
     def runs(
         self, tissue: Monodomain, dead: Bools, watch: float, tick: Callable[[float], None]
     ) -> Iterator[tuple[TissueRun, float] | None]:

@@ -64,6 +64,7 @@ class ActivationModel:
         self.prior = Prior.joined([self.laws[name].prior for name in self.names])
         fixed = ratio.low if ratio.known else None
         self.medium = Medium.of(self.heart, self.layer, case.diffusion, fixed)
+        self.solve_elsewhere: Callable[..., Floats] | None = None  # in place of `medium.solve`
 
     def values(self, xi: Floats, names: Sequence[str]) -> Floats:
         """(samples, names) of any quantities in `laws`, known or not."""
@@ -122,6 +123,7 @@ class ActivationModel:
         """(samples, nodes) of a map's beat, from its first onset's time, or of given onsets."""
         times = np.empty((len(xi), len(nodes)))
         rows = max(16, 2**23 // (len(self._blend) + 1))  # keeps the table of speeds small
+        solve = medium.solve if medium else self.solve_elsewhere or self.medium.solve
 
         def report(done: int) -> None:
             if progress:
@@ -137,7 +139,7 @@ class ActivationModel:
                     Onset(np.tile(o.position, (size, 1)), np.full(size, o.time)) for o in beat
                 ]
             speeds = self.zone_speeds(self.speeds(batch))
-            times[first : first + rows] = (medium or self.medium).solve(
+            times[first : first + rows] = solve(
                 speeds, self.ratios(batch), sources, nodes, threads, report
             )
             report(len(batch))

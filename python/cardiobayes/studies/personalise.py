@@ -6,6 +6,7 @@ from .._blas import serial_blas
 from .._native import thread_count
 from ..errors import InputError
 from ..inference.sampling import Sampler, check_options
+from ..jobs.workers import Cluster
 from .case import Case
 from .case_file import as_case
 from .ensemble import solve_ensemble
@@ -17,6 +18,7 @@ from .prepared import PreparedSurrogate, build_surrogate, check_unknowns, reache
 from .progress import Progress, stage
 from .refinement import MOST_ROUNDS, Refinement
 from .result import Result
+from .spread_solves import solving_on
 from .summary import summarise, surrogate_problems
 
 RETRIES = 2  # further refinements, if the long chains find where the surrogate is poor
@@ -28,11 +30,13 @@ def prepare(
     *,
     seed: int = 0,
     threads: int | None = None,
+    cluster: Cluster | None = None,
     progress: Progress | None = None,
 ) -> PreparedSurrogate:
     """Build the surrogate of the prior, for `personalise` to start from. No map is read."""
     model = ActivationModel(as_case(case, maps=False))
-    return build_surrogate(model, reached_nodes(model), seed, threads, progress)
+    with solving_on(cluster, model, progress):
+        return build_surrogate(model, reached_nodes(model), seed, threads, progress)
 
 
 @serial_blas()
@@ -48,6 +52,7 @@ def personalise(
     max_draws: int = 20_000,
     seed: int = 0,
     threads: int | None = None,
+    cluster: Cluster | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Infer a case's speeds and onset. Check `Result.converged` before using the result.
@@ -59,6 +64,7 @@ def personalise(
     refine : whether to refit the surrogate on solves drawn from the posterior
     exact : sample the solver itself, with no surrogate. It takes about a hundred times the solves.
     sampler, chains, draws, max_draws : as for `run_chains`
+    cluster : shares the batches of solves, with the same result; as for `cohort`
     progress : called with a stage's name, its steps done and its steps planned
     """
     seed, threads = _checks.seed(seed), thread_count(threads)
@@ -71,7 +77,24 @@ def personalise(
         surrogate = PreparedSurrogate.load(surrogate)
     if surrogate is not None:
         surrogate.check_stands_for(model)
+    with solving_on(cluster, model, progress):
+        sampling = sampler, chains, draws, max_draws
+        return _inferred(model, surrogate, refine, exact, *sampling, seed, threads, progress)
 
+
+def _inferred(
+    model: ActivationModel,
+    surrogate: PreparedSurrogate | None,
+    refine: bool,
+    exact: bool,
+    sampler: Sampler,
+    chains: int,
+    draws: int | None,
+    max_draws: int,
+    seed: int,
+    threads: int,
+    progress: Progress | None,
+) -> Result:
     fitting, refinement = Fitting(model, seed, threads, progress), None
     if exact:
         stand_in = solver_stand_in(fitting)

@@ -1,33 +1,30 @@
 """The probability of tachycardia after ablation, over what is unknown about the atrium."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from itertools import product
-from threading import Event
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._blas import serial_blas
 from .._native import thread_count
+from .._saving import PathLike
 from ..anatomy.fibres import cell_fibres
 from ..anatomy.mesh import Mesh
 from ..errors import InputError, naming
-from ..forward.monodomain import Monodomain, checked_surface
-from ..forward.tissue_run import TissueRun
+from ..forward.monodomain import checked_surface
+from ..jobs.workers import Cluster
 from ..mapping.shell import Shell
 from .induction import Induction, Protocol
-from .lesions import Ablation, Plan, ablate
+from .lesions import Plan, ablate
 from .progress import Progress
-from .reentry import NONE, OUTCOMES, Obstacles, Rhythm
-from .risk_result import Episode, PlanRisk, Risk
+from .reentry import NONE, OUTCOMES, Obstacles
+from .risk_result import PlanRisk, Risk
 from .tissue_draws import TissueDraws
+from .trials import Trials
 
 MOST_PLANS, MOST_NODES = 50, 500_000
 SHORTEST_WATCH, LONGEST_WATCH = 500.0, 60_000.0  # ms
-FRAMES = 24  # of one cycle
 
 
 def risk(
@@ -49,6 +46,8 @@ def risk(
     v_gate: float | None = None,
     seed: int = 0,
     threads: int | None = None,
+    cluster: Cluster | None = None,
+    checkpoint: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Risk:
     """Apply each plan to the same draws of the atrium, try to induce, and classify what follows.
@@ -72,6 +71,8 @@ def risk(
     costs : of the outcomes "none", "macro", "functional" and "fibrillation"; 0, 1, 1, 1 by default
     plan_costs : of carrying out each plan, in the same unit; 0 by default
     fibres, ratio, v_gate : as for `Monodomain`
+    cluster : shares the draws, with the same result; as for `cohort`
+    checkpoint : a folder that keeps the finished draws, so that the same call resumes after a kill
     """
     mesh, threads = _checked_atrium(mesh), thread_count(threads)
     if not isinstance(plans, Mapping) or not 0 < len(plans) <= MOST_PLANS:
@@ -101,32 +102,19 @@ def risk(
     directions = None if fibres is None else cell_fibres(mesh, fibres)
     given = {"fibres": directions, "ratio": ratio, "v_gate": v_gate}
     options = {name: value for name, value in given.items() if value is not None}
-    trials = _Trials(Obstacles(mesh, sound), drawn, induction, watch, options)
-
-    found: dict[str, list[tuple[Rhythm, bool]]] = {name: [] for name in plans}
-    jobs = list(product(range(drawn.count), plans))
-    # Draws end at different times and take their own steps, so each has a thread, not a lane.
-    with serial_blas(), ThreadPoolExecutor(threads) as pool:
-        try:
-            results = pool.map(lambda job: trials.induce(job[0], ablations[job[1]])[:2], jobs)
-            for done, ((_, name), result) in enumerate(zip(jobs, results, strict=True), 1):
-                found[name].append(result)
-                if progress is not None:
-                    progress("Inducing", done, len(jobs))
-        finally:
-            trials.abandoned.set()
-            pool.shutdown(cancel_futures=True)
-    trials.abandoned.clear()
+    trials = Trials(mesh, Obstacles(mesh, sound), induction, watch, options)
+    each, ablated = [drawn[k] for k in range(drawn.count)], [a.cells for a in ablations.values()]
+    found = trials.run(each, ablated, threads, cluster, checkpoint, progress)
 
     assessed = {}
-    for name, ablation in ablations.items():
-        rhythms, captured = map(list, zip(*found[name], strict=True))
+    for (name, ablation), verdicts in zip(ablations.items(), found, strict=True):
+        rhythms, captured = map(list, zip(*verdicts, strict=True))
         assessed[name] = PlanRisk.of(
             rhythms,
             captured,
             ablation,
             own_costs[name] + np.array([outcome_costs[rhythm.outcome] for rhythm in rhythms]),
-            trials.typical_episode(rhythms, ablation),
+            trials.typical_episode(each, ablation.cells, rhythms),
             mesh.n_points,
         )
     settings = {
@@ -144,53 +132,6 @@ def risk(
         },
     }
     return Risk(mesh, assessed, settings)
-
-
-class _Trials:
-    def __init__(
-        self,
-        obstacles: Obstacles,
-        drawn: TissueDraws,
-        induction: Induction,
-        watch: float,
-        options: dict[str, Any],
-    ) -> None:
-        self.obstacles, self.abandoned = obstacles, Event()
-        self._drawn, self._induction, self._watch, self._options = drawn, induction, watch, options
-
-    def induce(
-        self, draw: int, ablation: Ablation
-    ) -> tuple[Rhythm, bool, tuple[Monodomain, TissueRun] | None]:
-        """The first sustained rhythm, whether any stimulus captured, and the run that led to it."""
-        scar, captured = self._drawn.scar(draw), False
-        dead, given = scar | ablation.cells, self._drawn.parameters(draw) | self._options
-        with naming(f"draw {draw}"):
-            tissue = Monodomain(self._drawn.mesh(draw), scar=dead, **given)
-        for run, end in filter(None, self._induction.runs(tissue, dead, self._watch, self._tick)):
-            captured, watch = True, (end, end + self._watch)
-            rhythm = self.obstacles.rhythm(run.activations, watch, scar, ablation.cells)
-            if rhythm.outcome != NONE:
-                return rhythm, True, (tissue, run)
-        return Rhythm(), captured, None
-
-    def typical_episode(self, rhythms: list[Rhythm], ablation: Ablation) -> Episode | None:
-        """One more cycle of the first draw that had the commonest sustained rhythm."""
-        kinds = [(rhythm.outcome, rhythm.around) for rhythm in rhythms]
-        sustained = [kind for kind in dict.fromkeys(kinds) if kind[0] != NONE]
-        if not sustained:
-            return None
-        draw = kinds.index(max(sustained, key=kinds.count))
-        rhythm, _, induced = self.induce(draw, ablation)
-        assert induced is not None  # the solver is deterministic
-        tissue, before = induced
-        run = tissue.run([], rhythm.cycle, state=before.state, frame_every=rhythm.cycle / FRAMES)
-        start = before.state.time
-        times = run.frame_times[:FRAMES] - start
-        return Episode(draw, run.activation - start, run.frames[:FRAMES], times)
-
-    def _tick(self, _share: float) -> None:
-        if self.abandoned.is_set():
-            raise KeyboardInterrupt
 
 
 def _checked_atrium(mesh: Mesh) -> Mesh:

@@ -1,6 +1,5 @@
 """Probabilities and costs of ablation plans, their comparison, and their folder."""
 
-import csv
 from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from .._checks import Floats
 from .._native import instruction_set
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
+from ..io.spreadsheet import csv_text
 from ..io.vtk import write_mesh
 from ..report.animation import animated
 from ..report.content import Report
@@ -211,8 +211,7 @@ class Risk(Illustrated):
 
     def _write_numbers(self, folder: Path) -> None:
         write_mesh(folder / "fields.vtu", self.mesh())
-        with (folder / "draws.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(self._rows())
+        (folder / "draws.csv").write_bytes(csv_text(self._rows()).encode())
 
     def _page(self) -> str:
         page, films = super()._page(), self._drawing.films()

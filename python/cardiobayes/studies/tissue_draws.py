@@ -1,7 +1,7 @@
 """Joint draws of tissue, fibrosis and shape, from arrays or from anything that can be sampled."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,13 @@ from ..forward.monodomain import MOST_MEMBER_NODES, nodal_parameter, scar_cells
 
 DRAWS, MOST_DRAWS = 100, 100_000
 PATCH_LENGTH, WAVES = 5.0, 64  # the fibrosis field's correlation length in mm, and its terms
+
+
+class Draw(NamedTuple):
+    number: int
+    parameters: dict[str, Any]
+    scar: Bools
+    points: _checks.Floats | None  # if the shape is drawn too
 
 
 class TissueDraws:
@@ -78,14 +85,13 @@ class TissueDraws:
             offender = _checks.first_offender("fibrosis", self._fibrosis, bad)
             raise InputError(f"{offender}; give probabilities from 0 to 1")
 
+    def __getitem__(self, draw: int) -> Draw:
+        points = None if self._shapes is None else self._shapes[draw % len(self._shapes)]
+        return Draw(draw, self.parameters(draw), self.scar(draw), points)
+
     def parameters(self, draw: int) -> dict[str, Any]:
         """Keywords for `Monodomain`."""
         return {name: rows[draw % len(rows)] for name, rows in self._fields.items()}
-
-    def mesh(self, draw: int) -> Mesh:
-        if self._shapes is None:
-            return self._mesh
-        return Mesh(self._shapes[draw % len(self._shapes)], self._mesh.blocks)
 
     def scar(self, draw: int) -> Bools:
         """For each cell."""

@@ -1,7 +1,7 @@
 """The work of a calibration that needs no measurements."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -18,6 +18,8 @@ from ..inference.history_matching import HistoryMatching
 from ..inference.lookup_table import LookupTable
 from ..inference.neural_posterior import NeuralPosterior
 from ..inference.table_abc import Abc
+from ..jobs.checkpoint import discard_checkpoint
+from ..jobs.workers import Cluster
 from ..mapping.eigenbasis import Eigenbasis
 from ..mapping.shell import Shell
 from ..mapping.site_by_site import usual_noise
@@ -60,6 +62,7 @@ def prepare_twin(
     ranges: Mapping[str, ArrayLike] | None = None,
     modes: int | None = None,
     threads: int | None = None,
+    cluster: Cluster | None = None,
     progress: Progress | None = None,
 ) -> TwinPreparation:
     """The eigenbasis, the look-up table and any network, for `calibrate`.
@@ -67,11 +70,12 @@ def prepare_twin(
     Parameters
     ----------
     folder : each part is read from here if it exists, and written here if not. A part that was
-        built for another mesh, prior or protocol is refused.
+        built for another mesh, prior or protocol is refused. A table that was interrupted resumes.
     method : "latent" fields, or site by site with "abc", "history" matching or a "network"
     s1, beats : the drive train's cycle length in ms, and its number of beats
     ranges : (low, high) to replace the prior's for speed, tau_in, tau_out, tau_open or duration
     modes : of the eigenbasis; by default 128
+    cluster : shares the table's runs, with the same result; as for `cohort`
     """
     if method not in get_args(Method):
         raise InputError(f"method is {method!r}; choose from {get_args(Method)}")
@@ -100,18 +104,23 @@ def prepare_twin(
     if len(basis) != wanted:
         raise InputError(f"basis.npz has {len(basis)} modes and not {wanted}; use another folder")
     runs, protocol = LATENT_RUNS if method == "latent" else SITE_RUNS, drive.protocol
+    unfinished = target and target / f".table-{runs}.checkpoint"
     table = stored(
         f"table-{runs}.npz",
         lambda path: LookupTable.load(path, parameters, protocol),
         lambda: LookupTable.build(
-            drive,
+            drive if cluster is None else replace(drive, threads=1),
             parameters,
             runs,
             protocol=protocol,
             batch=1024,
+            cluster=cluster,
+            checkpoint=unfinished,
             progress=stage(progress, "table"),
         ),
     )
+    if unfinished:
+        discard_checkpoint(unfinished)
     emulator, calibrator = TissueEmulator(table, drive), None
     if method == "network":
         calibrator = stored(
