@@ -4,6 +4,7 @@ import shutil
 from functools import cache
 
 import numpy as np
+from benches.cohorts import save_patient
 from scipy.io import savemat
 
 import cardiobayes as cb
@@ -101,6 +102,13 @@ def _(folder):
 @stands_for("result", needs=["case.toml"])
 def _(folder):
     cb.personalise(folder / "case.toml").save(folder / "result")
+
+
+@stands_for("patients")
+def _(folder):
+    for k, speed in enumerate([0.6, 0.7, 0.75]):
+        case = save_patient(folder / f"patients/{k}", speed, k)
+        case.write_text(case.read_text().replace("muscle", "myocardium"))
 
 
 @stands_for("labels.nii.gz")
