@@ -135,8 +135,9 @@ def _early_meets_late(positions: Floats, lat: Floats, residual: Floats) -> bool:
         return False
     span = outlier_span(lat)[1]
     near = KDTree(positions).query(positions, 10)[1]
-    # The third from each end, so that two mis-annotated points make no jump.
-    jumps = [
-        np.ptp(np.sort(values[near], axis=1)[:, [2, -3]], axis=1) for values in (lat, residual)
-    ]
-    return bool(np.sum((jumps[0] > 0.5 * span) & (jumps[1] > 0.3 * span)) >= max(5, len(lat) / 100))
+    times, missed = (np.sort(values[near], axis=1) for values in (lat, residual))
+    # Three points must agree on each side of an empty gap, which mis-annotated ones seldom do.
+    agree = np.maximum(times[:, 2] - times[:, 0], times[:, -1] - times[:, -3]) < 0.1 * span
+    apart = np.diff(times[:, 2:-2]).max(axis=1) > 0.4 * span
+    unforeseen = missed[:, -3] - missed[:, 2] > 0.3 * span
+    return bool(np.sum(agree & apart & unforeseen) >= max(3, len(lat) / 100))

@@ -11,8 +11,9 @@ from .. import _checks
 from .._archive import PathLike, loading_arrays, save_arrays
 from .._checks import Floats, Ints
 from .fitting import Fit, Fitting, evenly
+from .mesh_error import MeshError
 from .model import ActivationModel
-from .model_error import MeshError, SmoothField
+from .model_error import SmoothField
 from .observations import interpolate
 
 FORMAT_VERSION = 1
@@ -150,18 +151,19 @@ def solve_ensemble(
     chosen = evenly(len(xi), max(MEMBERS, MEMBERS_PER_VARIABLE * model.dim))
     points, beats, on_nodes = model.heart.points, [], []
     nodes, done = np.arange(len(points)), 0
-    for number, group in enumerate(fitting.likelihood().groups):
-        observations, mesh = fitting.maps[number], fitting.mesh_errors[number]
+    groups = fitting.likelihood().groups
+    for number, (group, tilt) in enumerate(zip(groups, fitting.tilts(), strict=True)):
+        observations, law = fitting.maps[number], fitting.mesh_laws[number]
+        mesh = MeshError(law.changes)
         lat, error, batches = Moments(), Moments(), []
         for rows in _batches(chosen, len(nodes)):
             times = model.times(xi[rows], nodes, fitting.threads, beat=number)
             solved, (scale, amplitude) = observations.interpolate(times), fit.sizes(number, rows)
-            residuals = group.coordinates(group.observed - solved)
+            residuals = group.coordinates(group.observed - solved - xi[rows] @ tilt)
             latents = group.latents(residuals, scale, amplitude, fitting.rng)
-            batches.append((solved, latents.offset, amplitude, latents.patterns, latents.errors))
-            missed = (
-                fitting.field(latents.patterns, points) + latents.errors @ mesh.rows + mesh.mean
-            )
+            weights = law.weights(xi[rows], latents.errors)
+            batches.append((solved, latents.offset, amplitude, latents.patterns, weights))
+            missed = fitting.field(latents.patterns, points) + weights @ mesh.rows + mesh.mean
             error.add(missed)
             lat.add(times + missed + latents.offset[:, None])
             done += len(rows)

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._checks import Floats
 from ..forward.sources import Onset
-from .fitting import Fitting, StandIn
+from .fitting import Fitting
+from .stand_in import StandIn
 
 NUDGE = 1e-6  # of xi, for the slopes of speeds, delays and positions, which are nearly straight
 RATIO_NUDGE = 0.01  # relative; the solver has no derivative for the anisotropy
@@ -15,9 +16,9 @@ RATIO_NUDGE = 0.01  # relative; the solver has no derivative for the anisotropy
 def solver_stand_in(fitting: Fitting) -> StandIn:
     """Short runs first estimate what the likelihood takes as given."""
     stand_in = StandIn(SolverTimes(fitting))
-    for run in range(3 if fitting.learns_noise else fitting.model.case.errors.mesh):
+    for run in range(3 if fitting.learns_noise else 2 * fitting.model.case.errors.mesh):
         fit = fitting.sample(stand_in, "Locating the posterior", draws=50, warmup=50)
-        fitting.learn_noise(fit)
+        fitting.learn(fit)
         if run == fitting.learns_noise:
             fitting.measure_mesh_error(fit)
     return stand_in

@@ -9,42 +9,28 @@ import numpy as np
 from .._checks import Floats, Ints
 from ..inference.hierarchical import Group, Hierarchical
 from ..inference.sampling import Posterior, run_chains
-from ..inference.simulator import Simulator
-from ..inference.surrogate import Surrogate
+from .mesh_error import (
+    FINE_SOLVES,
+    MOST_FINE_SOLVES,
+    MeshLaw,
+    affordable_refinement,
+    fine_changes,
+)
 from .model import ActivationModel
-from .model_error import AMPLITUDE, FINE_SOLVES, MeshError, SmoothField, measure_mesh_error
+from .model_error import AMPLITUDE, SmoothField
 from .noise import Noise
 from .observations import Observations, observe
-from .onsets import numbered
+from .onsets import joint_modes, numbered
 from .prepared import finite_times, reached_nodes
 from .progress import Progress, stage
+from .stand_in import StandIn
 
 JUDGING_DRAWS = 200
+MOST_MEASUREMENTS = 3  # of the mesh's error, as the posterior moves
 
 
 def evenly(count: int, most: int) -> Ints:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
-
-
-@dataclass(frozen=True)
-class StandIn:
-    """The times at all maps' points, over a box within the prior's, in its own coordinates."""
-
-    times: Surrogate | Simulator
-    centre: Floats | float = 0.0
-    half_width: Floats | float = 1.0
-
-    @property
-    def errors(self) -> Floats:
-        """(runs, points) on runs that it was not fitted to."""
-        errors = self.times.errors if isinstance(self.times, Surrogate) else None
-        return np.empty((0, self.times.outputs)) if errors is None else errors
-
-    def outward(self, local: Floats) -> Floats:
-        return np.clip(self.centre + self.half_width * local, -1, 1)
-
-    def inward(self, xi: Floats) -> Floats:
-        return (xi - self.centre) / self.half_width
 
 
 @dataclass(frozen=True)
@@ -97,7 +83,8 @@ class Fitting:
             outliers = model.case.errors.outliers
             self.noise.append(Noise.first_guess(self.maps[-1], recording.noise_sd, outliers))
         self.field = SmoothField.over(model, np.unique(np.concatenate(self.reached)))
-        self.mesh_errors = [MeshError.none(model) for _ in self.maps]
+        self.mesh_laws = [MeshLaw.none(model) for _ in self.maps]
+        self._measurements_left = MOST_MEASUREMENTS * model.case.errors.mesh
         self._patterns = [self.field.patterns(points.position) for points in self.maps]
 
     def times(self, xi: Floats, progress: Callable[[int, int], None] | None = None) -> Floats:
@@ -112,20 +99,26 @@ class Fitting:
         """`errors` are a stand-in's, at the points of all maps."""
         groups, first = [], 0
         for points, noise, mesh, patterns in zip(
-            self.maps, self.noise, self.mesh_errors, self._patterns, strict=True
+            self.maps, self.noise, self.mesh_laws, self._patterns, strict=True
         ):
-            rows, last = points.interpolate(mesh.rows), first + len(points.lat)
+            changes = points.interpolate(mesh.changes)
+            rows, last = mesh.spread @ changes, first + len(points.lat)
             if errors is not None and len(errors):
                 rows = np.vstack([rows, errors[:, first:last] / np.sqrt(len(errors))])
-            observed, first = points.lat - points.interpolate(mesh.mean), last
+            observed, first = points.lat - mesh.offset @ changes, last
             sizes = noise.scale, AMPLITUDE
             groups.append(Group(observed, noise.sd, rows, patterns, *sizes, 1 - noise.outlier))
         return Hierarchical(groups)
 
+    def tilts(self) -> list[Floats]:
+        """For each map, the (dim, points) slopes of the mesh's error, which `likelihood` lacks."""
+        pairs = zip(self.mesh_laws, self.maps, strict=True)
+        return [mesh.tilt @ points.interpolate(mesh.changes) for mesh, points in pairs]
+
     def sample(self, stand_in: StandIn, name: str, **options: Any) -> Fit:
         likelihood = self.likelihood(stand_in.errors)
         posterior = run_chains(
-            stand_in.times,
+            stand_in.tilted(np.hstack(self.tilts())),
             likelihood,
             self.model.prior.within(stand_in.centre, stand_in.half_width),
             seed=int(self.rng.integers(2**63)),
@@ -139,12 +132,12 @@ class Fitting:
     def learns_noise(self) -> bool:
         return any(noise.inferred or noise.outlier_share for noise in self.noise)
 
-    def learn_noise(self, fit: Fit) -> None:
-        if not self.learns_noise:
-            return
+    def learn(self, fit: Fit) -> None:
+        """Update the noise, the outliers and the factor of the mesh's error from the latest fit."""
         xi = fit.xi
         rows = evenly(len(xi), JUDGING_DRAWS)
         times = fit.stand_in.times(fit.stand_in.inward(xi[rows]), self.threads)
+        times = times + xi[rows] @ np.hstack(self.tilts())
         errors = fit.stand_in.errors
         doubt = np.sum(errors**2, axis=0) / max(len(errors), 1)
         for beat, (group, part) in enumerate(fit.likelihood.each()):
@@ -152,14 +145,27 @@ class Fitting:
             latents = group.latents(residuals, *fit.sizes(beat, rows), self.rng)
             correction = self.maps[beat].lat - group.observed
             fitted = times[:, part] + group.added(latents) + correction
-            self.noise[beat] = self.noise[beat].learnt(fitted, doubt[part])
+            self.mesh_laws[beat] = self.mesh_laws[beat].learnt(latents.errors)
+            if self.learns_noise:
+                self.noise[beat] = self.noise[beat].learnt(fitted, doubt[part])
 
     def measure_mesh_error(self, fit: Fit) -> None:
-        if not self.model.case.errors.mesh:
+        """At draws of that fit, unless the present measurement will do for them."""
+        model, xi = self.model, fit.xi
+        stale = [beat for beat, law in enumerate(self.mesh_laws) if not law.stands_for(xi)]
+        fine = affordable_refinement(model.medium) if stale and self._measurements_left else None
+        if fine is None:
             return
-        xi, progress = fit.xi, stage(self.progress, "Measuring the mesh's error")
-        chosen, beats = xi[evenly(len(xi), FINE_SOLVES)], range(len(self.maps))
-        self.mesh_errors = measure_mesh_error(self.model, chosen, beats, self.threads, progress)
+        self._measurements_left -= 1
+        progress = stage(self.progress, "Measuring the mesh's error")
+        # Every mode gets a solve, or it would be judged by a line through the others.
+        of_modes = np.unique(joint_modes(model.onsets(xi)), return_index=True)[1]
+        for beat in stale:
+            moving = _onset_coordinates(model, beat)
+            rows = evenly(len(xi), min(FINE_SOLVES * (1 + len(moving)), MOST_FINE_SOLVES))
+            rows[: len(of_modes)] = of_modes[: len(rows)]
+            changes = fine_changes(model, fine, xi[rows], beat, self.threads, progress)
+            self.mesh_laws[beat] = self.mesh_laws[beat].measured(changes, xi[rows], moving)
 
     def named_draws(self, fit: Fit) -> dict[str, Floats]:
         """(chains, draws) of each unknown, in its own unit."""
@@ -173,3 +179,8 @@ class Fitting:
             if f"amplitude.{beat}" in nuisance:
                 draws[numbered("model_error_sd", beat)] = nuisance[f"amplitude.{beat}"]
         return draws
+
+
+def _onset_coordinates(model: ActivationModel, beat: int) -> Ints:
+    own = [f"{s.name}.{axis}" for s in model.sites if s.patch and s.beat == beat for axis in "uv"]
+    return np.array([model.names.index(name) for name in own], np.int32)

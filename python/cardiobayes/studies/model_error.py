@@ -1,22 +1,15 @@
-"""What the model leaves out: a smooth random field of time over the heart, and its mesh's error."""
-
-from collections.abc import Callable, Sequence
+"""What the model leaves out: a smooth random field of time over the heart."""
 
 import numpy as np
 
 from .. import _checks
 from .._checks import Floats, Ints
-from ..anatomy.grid import Grid
-from ..forward.sources import Onset
 from ..inference.hierarchical import Size
-from .medium import Medium
 from .model import ActivationModel
 
 RANK = 160
 AMPLITUDE = Size(1.5, 1.0)  # the prior of the field's sd: 0.2 to 11 ms with 95% probability
 LENGTH_OVER_RADIUS = 0.5
-FINE_SOLVES = 8
-MOST_FINE_CELLS = 4_000_000
 
 
 def spread_out(points: Floats, count: int) -> Ints:
@@ -66,43 +59,3 @@ class SmoothField:
 
         scaled = cdist(self.centres, positions) * (np.sqrt(3) / self.length)
         return (1 + scaled) * np.exp(-scaled)
-
-
-class MeshError:
-    """The change of a beat's times on halving the spacing, at several draws of the parameters.
-
-    The error is taken as ``mean + u @ rows`` for standard normal u: the mean change, give or take
-    as much again. That spans the mesh being right and the limit of a first-order method, which is
-    twice the change (the approximation-error approach; Arridge et al. 2006).
-    """
-
-    def __init__(self, changes: Floats) -> None:
-        self.changes = changes  # (solves, nodes), with no solves if it was not measured
-        count = max(len(changes), 1)
-        self.mean, self.rows = changes.sum(axis=0) / count, changes / np.sqrt(count)
-
-    @classmethod
-    def none(cls, model: ActivationModel) -> "MeshError":
-        return cls(np.empty((0, len(model.heart.points))))
-
-
-def measure_mesh_error(
-    model: ActivationModel,
-    xi: Floats,
-    beats: Sequence[int | Sequence[Onset]],
-    threads: int | None,
-    progress: Callable[[int, int], None] | None = None,
-    medium: Medium | None = None,
-) -> list[MeshError]:
-    """For each of those beats. It is not measured where the finer mesh would be too large."""
-    domain, medium = model.medium.domain, medium or model.medium
-    axes = domain.mask.ndim if isinstance(domain, Grid) else domain.cells.shape[1] - 1
-    if 2**axes * len(medium.zones) > MOST_FINE_CELLS:
-        return [MeshError.none(model) for _ in beats]
-    fine, nodes, found = medium.refined(), np.arange(len(model.heart.points)), []
-    for beat in beats:
-        coarse = model.times(xi, nodes, threads, beat=beat, medium=medium)
-        with np.errstate(invalid="ignore"):
-            changes = model.times(xi, nodes, threads, progress, beat=beat, medium=fine) - coarse
-        found.append(MeshError(np.where(np.isfinite(changes), changes, 0)))
-    return found

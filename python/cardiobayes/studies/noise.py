@@ -2,7 +2,9 @@
 
 A point's time is the model's plus Gaussian noise or, with a probability that is inferred, uniform
 over the map's span of times. The sampler sees each point's Gaussian raised to the probability that
-it is sound, which is the variational form of that mixture; `Noise.learnt` is its other step.
+it is sound, which is the variational form of that mixture; `Noise.learnt` is its other step. That
+form takes those probabilities as known, so the draws of the level are then spread by Louis's (1982)
+measure of the information that is missing.
 """
 
 from dataclasses import dataclass, replace
@@ -21,6 +23,8 @@ LEVEL = Size(
 )  # the prior of an unknown level in ms, unless the map's own sd set its median
 OUTLIERS = (1.0, 19.0)  # the beta prior of their share
 MOST_OUTLIERS = 0.4
+BEYOND = 0.05  # the outliers' density outside the span, over that within
+MOST_MISSING = 0.9  # of the information on the level
 QUIETEST = 1e-3  # ms
 
 
@@ -42,6 +46,7 @@ class Noise:
     inferred: bool  # if so the level scales the map's own sd; a given level adds to it
     outlier: Floats  # each point's probability
     outlier_share: float  # 0 if the case allows for none
+    missing: float = 0.0  # the share of the information on the level that doubt of outliers takes
 
     @classmethod
     def first_guess(cls, observations: Observations, given: float | None, outliers: bool) -> Self:
@@ -79,7 +84,8 @@ class Noise:
 
     def levels(self, scale: Floats) -> Floats:
         """The levels that such factors stand for."""
-        return self.level * scale ** (1 / self._grip())
+        logs = np.log(scale) / self._grip()
+        return self.level * np.exp(logs.mean() + (logs - logs.mean()) / np.sqrt(1 - self.missing))
 
     def learnt(self, fitted: Floats, doubt: Floats) -> Self:
         """The next estimate, from (draws, points) of the fit and a further variance at each point.
@@ -89,13 +95,14 @@ class Noise:
         spread, lat = fitted.var(axis=0, ddof=1), self.observations.lat
         free = 1 - np.minimum((1 - self.outlier) * spread / self.sd**2, 0.9)
         squares, others = ((lat - fitted.mean(axis=0)) / free) ** 2, spread / free + doubt
-        noise, span = self, outlier_span(lat)[1]
+        noise, (middle, span) = self, outlier_span(lat)
+        stray = np.where(np.abs(lat - middle) <= span / 2, 1, BEYOND) / span
         for _ in range(40):
             variance, share, level = noise.sd**2 + others, noise.outlier_share, noise.level
             outlier = noise.outlier
             if share:
                 sound = np.exp(-squares / (2 * variance)) / np.sqrt(2 * np.pi * variance)
-                outlier = share / (share + (1 - share) * span * sound)
+                outlier = share * stray / (share * stray + (1 - share) * sound)
                 share = (outlier.sum() + OUTLIERS[0]) / (len(lat) + sum(OUTLIERS))
             if noise.inferred:
                 # The two sides of the equation for the most probable level.
@@ -106,7 +113,20 @@ class Noise:
             noise = replace(
                 noise, level=level, outlier=outlier, outlier_share=min(share, MOST_OUTLIERS)
             )
-        return noise
+        return replace(noise, missing=noise._missing(squares, others))
+
+    def _missing(self, squares: Floats, others: Floats) -> float:
+        """The variance of the log level's score, over which points are outliers, as a share of
+        the information had that been known. The outliers' share is inferred along with it."""
+        if not self.outlier_share:
+            return 0.0
+        variance, share = self.sd**2 + others, self.outlier_share
+        grip, unsure = self._scaled() / variance, self.outlier * (1 - self.outlier)
+        scores = grip * (squares / variance - 1)
+        on_share = (len(scores) + sum(OUTLIERS)) * share * (1 - share) - unsure.sum()
+        lost = unsure @ scores**2 + (unsure @ scores) ** 2 / max(on_share, OUTLIERS[0])
+        whole = 2 * (1 - self.outlier) @ grip**2 + LEVEL.log_sd**-2
+        return min(float(lost / whole), MOST_MISSING)
 
     def _scaled(self) -> Floats:
         own = self.observations.own_sd

@@ -20,7 +20,7 @@ from ..report.content import Section, Shape
 from .block import Block, blocked_cells
 from .case import Case
 from .fitting import evenly
-from .model_error import MeshError, measure_mesh_error
+from .mesh_error import FINE_SOLVES, MeshError, affordable_refinement, fine_changes
 from .noise import MS_PER_MM, band_in_sd
 from .places import Places, Points
 from .progress import Progress, stage
@@ -167,13 +167,14 @@ def predict(
     medium = None if block is None else model.medium.blocked(blocked_cells(model, block))
     sources, nodes = number if onset is None else _onsets(onset), np.unique(places.nodes)
     # Another beat has another mesh error, of which the map has shown how much to believe.
-    mesh = beat.mesh_error
-    if (onset is not None or block is not None) and len(mesh.changes):
-        chosen = xi[evenly(len(xi), len(mesh.changes))]
+    changes = beat.mesh_changes
+    if (onset is not None or block is not None) and len(changes):
+        fine = affordable_refinement(medium or model.medium)
+        chosen = xi[evenly(len(xi), FINE_SOLVES)]
         with naming("onset"):
-            mesh = measure_mesh_error(model, chosen, [sources], threads, medium=medium)[0]
-    mesh = MeshError(places.read(mesh.changes))
-    mesh_weights = beat.mesh_weights[:, : len(mesh.rows)]
+            changes = fine_changes(model, fine, chosen, sources, threads, medium=medium)
+    mesh = MeshError(places.read(changes))
+    mesh_weights = mesh.carried_over(beat.mesh_weights)
     mean_error = mesh.mean + mesh_weights.mean(axis=0) @ mesh.rows
     if onset is None:
         mean_error += ensemble.field(beat.field_weights.mean(axis=0)[None], places.position)[0]

@@ -15,10 +15,11 @@ from ..inference.legendre import Legendre
 from ..inference.surrogate import Surrogate
 from .checks import rms, shape_error
 from .ensemble import Ensemble
-from .fitting import Fit, Fitting, StandIn
+from .fitting import Fit, Fitting
 from .onsets import joint_modes
 from .prepared import MOST_HELD_OUT, fit
 from .progress import stage
+from .stand_in import StandIn, with_terms
 
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 10
 MARGIN = 0.15  # the box extends past the draws by this share of their range
@@ -48,7 +49,7 @@ class Refinement:
             before = present.xi
             cloud, modes, zoom = self._next_cloud(present)
             stand_in = self._refit(cloud, modes)
-            if self.rounds == FEWEST_ROUNDS:
+            if self.rounds >= FEWEST_ROUNDS:
                 self._fitting.measure_mesh_error(present)
             present = self._explore(stand_in)
 
@@ -74,7 +75,7 @@ class Refinement:
 
     def _explore(self, stand_in: StandIn, draws: int = 300) -> Fit:
         found = self._fitting.sample(stand_in, "Locating the posterior", draws=draws, warmup=100)
-        self._fitting.learn_noise(found)
+        self._fitting.learn(found)
         return found
 
     def _next_cloud(self, present: Fit) -> tuple[Floats, Ints, float]:
@@ -119,16 +120,7 @@ def _without_trend(surrogate: Surrogate, xi: Floats, times: Floats) -> Surrogate
     Sparsity and truncation leave small trends in many outputs, which add up in the likelihood. An
     error that is uncorrelated with a variable over the posterior does not move its mean.
     """
-    assert surrogate.modes is not None
     each = np.eye(surrogate.dim, dtype=np.int32)
     trends = Legendre.from_indices(np.vstack([0 * each[:1], each, 2 * each]))
     patterns = np.linalg.lstsq(trends(xi, 1), times - surrogate(xi, 1), rcond=1e-6)[0]
-    terms, rank = surrogate.weights.shape
-    weights = np.zeros((terms + len(trends), rank + len(trends)))
-    weights[:terms, :rank], weights[terms:, rank:] = surrogate.weights, np.eye(len(trends))
-    return Surrogate(
-        np.vstack([surrogate.indices, trends.indices]),
-        weights,
-        modes=np.vstack([surrogate.modes, patterns]),
-        errors=surrogate.errors,
-    )
+    return with_terms(surrogate, trends, patterns)
