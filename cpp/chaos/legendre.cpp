@@ -80,7 +80,8 @@ void Legendre::Point::multiply(double* product) const {
     for (std::size_t node = 1; node < links.size(); ++node)
       product[node] = factor_[links[node].factor] * product[links[node].parent];
   }
-  for (const auto [first, count] : basis_.runs_) {
+  for (const Run run : basis_.runs_) {
+    const std::int32_t first = run.first, count = run.count;  // Clang's OpenMP takes no bindings
     const double factor = factor_[links[first].factor], *parents = product + links[first].parent;
 #pragma omp simd
     for (std::int32_t i = 0; i < count; ++i) product[first + i] = factor * parents[i];
