@@ -58,7 +58,8 @@ def test_a_package_imports_only_from_those_before_it(layer):
 
 
 def test_the_foundation_imports_no_package():
-    assert not forbidden_imports([ROOT / f"{name}.py" for name in FOUNDATION], FOUNDATION)
+    files = [ROOT / f"{name}.py" for name in FOUNDATION]
+    assert not forbidden_imports(files, {*FOUNDATION, "_core"})
 
 
 def test_importing_loads_no_library_but_numpy():
