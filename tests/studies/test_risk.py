@@ -254,6 +254,7 @@ def test_wrong_plan_files(command, capsys, text, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"mesh": cb.Mesh(RING.points, [RING.cells, [[0, 1]]])}, "has lines"),
         ({"tissue": {"tau": 1}}, "its keys are"),
         ({"tissue": np.ones(3)}, "calibrated twin"),
         ({"draws": 5}, "hold 4"),

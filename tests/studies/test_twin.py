@@ -156,6 +156,11 @@ def test_lost_capture_brackets_the_refractory_period():
     np.testing.assert_array_equal(bounds[2:, 1], [261, 272])
 
 
+def test_triangles_in_two_blocks_are_one_surface(study, prepared, twin):
+    parted = cb.Mesh(MESH.points, np.array_split(MESH.cells, 2))
+    np.testing.assert_array_equal(cb.calibrate(parted, study, prepared).mean, twin.mean)
+
+
 def test_a_wrong_pacing_site_is_noticed(study, prepared):
     with pytest.warns(RuntimeWarning, match="pacing site"):
         cb.calibrate(MESH, changed(study, pacing=[0, 16, 5]), prepared)

@@ -295,6 +295,19 @@ class Monodomain:
         return np.minimum(np.round(gap * np.arange(count)), steps).astype(int)
 
 
+def triangle_surface(mesh: Mesh, most_nodes: int) -> Mesh:
+    """The same as `checked_surface`, for the studies that cannot take lines."""
+    surface = checked_surface(mesh)
+    if any(block.shape[1] != 3 for block in surface.blocks):
+        raise InputError("the mesh has lines; give one surface of triangles")
+    if surface.n_points > most_nodes:
+        raise InputError(
+            f"the mesh has {surface.n_points:,} nodes, and the limit is {most_nodes:,}; decimate "
+            "it, since edges of 1 mm are fine enough"
+        )
+    return surface
+
+
 def checked_surface(mesh: Mesh) -> Mesh:
     """The mesh, checked again since it may have been edited."""
     if not isinstance(mesh, Mesh):

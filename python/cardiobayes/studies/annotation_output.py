@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
-from ..io.columns import as_text, write_cells
 from ..io.map_csv import write_map
+from ..io.spreadsheet import csv_text
 from ..mapping.lat_map import LatMap
 from ..mapping.marks import Marks
 from ..report.content import Report
@@ -60,19 +60,20 @@ class MarksReport(Illustrated):
 
 
 def _write_table(path: Path, marks: Marks) -> None:
-    names = [as_text(marks.source.name(row)) for row in range(len(marks.source))]
+    names = [marks.source.name(row) for row in range(len(marks.source))]
     columns: dict[str, list[Any]] = {"signal": [names[row] for row in marks.row.tolist()]}
     for name in ("lat", "sd", "sd_noise", "t25", "t75", "second_lat", "reference"):
         columns[f"{name}_ms"] = _cells(getattr(marks, name), ".3f")
     columns |= {name: _cells(getattr(marks, name), ".4g") for name in ("amplitude", "noise", "snr")}
     for name in ("clipped_samples", "double", "truncated", "no_signal", "unreadable"):
         columns[name] = getattr(marks, name).astype(int).tolist()
-    write_cells(path, columns)
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    path.write_bytes(csv_text(rows).encode(errors="replace"))
 
 
-def _cells(values: Any, form: str) -> list[str]:
-    """NaN, the one value that differs from itself, is an empty cell."""
-    return [format(value, form) if value == value else "" for value in values.tolist()]
+def _cells(values: Any, form: str) -> list[float | None]:
+    """Rounded. NaN, the one value that differs from itself, is an empty cell."""
+    return [float(format(value, form)) if value == value else None for value in values.tolist()]
 
 
 def _summary(marks: Marks, lat_map: LatMap | None) -> dict[str, Any]:

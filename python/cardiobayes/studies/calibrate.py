@@ -15,7 +15,7 @@ from ..anatomy.fibres import anisotropy_tensors, cell_fibres
 from ..anatomy.mesh import Mesh
 from ..anatomy.surface import areas
 from ..errors import InputError
-from ..forward.monodomain import scar_cells
+from ..forward.monodomain import scar_cells, triangle_surface
 from ..mapping.latent_fields import fit_latent
 from ..mapping.paced_map import PacedMap
 from ..mapping.paced_waves import PacedWaves, paced_times
@@ -30,7 +30,7 @@ from .surface_result import full_summary
 from .tissue_law import TissueLaw
 from .twin import Twin
 from .twin_measurements import Study, checked_maps, placed_study
-from .twin_preparation import TwinPreparation, prepare_twin, triangle_surface
+from .twin_preparation import MOST_NODES, TwinPreparation, prepare_twin
 
 SUMMARY_DRAWS, TYPICAL_NODES = 128, 500
 EDGE, MOST_DISCREPANCY = 2.0, 4.0  # a score near the end of a range; a learnt scale of error
@@ -61,7 +61,7 @@ def calibrate(
     fibres, ratio, scar : as for `Monodomain`; `scar` may also be an array's name
     position_sd, max_distance : as for `interpolate`
     """
-    surface, seed = triangle_surface(mesh), _checks.seed(seed)
+    surface, seed = triangle_surface(mesh, MOST_NODES), _checks.seed(seed)
     if not isinstance(prepared, TwinPreparation | None):
         raise InputError(f"prepared is {prepared!r}; give what cb.prepare_twin returned")
     given = checked_maps(maps, prepared.drive.s1 if prepared else 600.0)

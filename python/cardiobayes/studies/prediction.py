@@ -1,5 +1,6 @@
 """Activation times that a result predicts: at any points, from another site, or with a block."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ from .._saving import PathLike, replacing
 from ..errors import InputError, naming
 from ..forward.sources import Onset
 from ..io.columns import write_columns
-from ..report.content import Section, Shape
+from ..mapping.lat_map import LatMap
 from .block import Block, blocked_cells
 from .case import Case
 from .fitting import evenly
@@ -33,8 +34,6 @@ if TYPE_CHECKING:
 
 MOST_VALUES = 250_000_000  # members times places: 2 GB for each of two arrays
 UNCHANGED = 0.5  # ms; where a block moves a time by less, the map's own model error still holds
-
-_NO_SHAPE = Shape(np.empty((0, 3)), np.empty((0, 3), int), np.empty((0, 2), int), np.ones(3), {})
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,12 +96,12 @@ class Prediction:
 
     def figure(self) -> "Figure":
         """The points in order of predicted time, within their bands."""
-        from ..report.figures import figure
+        from ..report.figures import chart_figure
 
         chart = bands(
             self.mean, self.parameter_band(), self.band(), self.noise_band(), self.measured
         )
-        return figure(Section("Prediction", "", charts=[chart]), _NO_SHAPE)
+        return chart_figure(chart)
 
     def __repr__(self) -> str:
         reached = np.isfinite(self.mean)
@@ -231,7 +230,7 @@ def write_table(path: PathLike, columns: dict[str, Any], overwrite: bool) -> Non
 
 def _own_surface(case: Case, points: Points, number: int) -> str | None:
     """A map's points that name no surface lie where the fitted map's did."""
-    is_map = isinstance(points, str) or hasattr(points, "lat") or hasattr(points, "__fspath__")
+    is_map = isinstance(points, LatMap | str | os.PathLike)
     return case.maps[number].surface if is_map else None
 
 

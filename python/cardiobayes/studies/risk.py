@@ -12,7 +12,7 @@ from .._saving import PathLike
 from ..anatomy.fibres import cell_fibres
 from ..anatomy.mesh import Mesh
 from ..errors import InputError, naming
-from ..forward.monodomain import checked_surface
+from ..forward.monodomain import triangle_surface
 from ..jobs.workers import Cluster
 from ..mapping.shell import Shell
 from .induction import Induction, Protocol
@@ -74,7 +74,7 @@ def risk(
     cluster : shares the draws, with the same result; as for `cohort`
     checkpoint : a folder that keeps the finished draws, so that the same call resumes after a kill
     """
-    mesh, threads = _checked_atrium(mesh), thread_count(threads)
+    mesh, threads = triangle_surface(mesh, MOST_NODES), thread_count(threads)
     if not isinstance(plans, Mapping) or not 0 < len(plans) <= MOST_PLANS:
         raise InputError(f"plans must be a dict of 1 to {MOST_PLANS} names and lists of lesions")
     for name in plans:
@@ -132,18 +132,6 @@ def risk(
         },
     }
     return Risk(mesh, assessed, settings)
-
-
-def _checked_atrium(mesh: Mesh) -> Mesh:
-    mesh = checked_surface(mesh)
-    if any(block.shape[1] != 3 for block in mesh.blocks):
-        raise InputError("the mesh has lines; circuits are found on triangles alone, so drop them")
-    if mesh.n_points > MOST_NODES:
-        raise InputError(
-            f"the mesh has {mesh.n_points:,} nodes, and the limit is {MOST_NODES:,}; edges of "
-            "1 mm are fine enough"
-        )
-    return mesh
 
 
 def _costs(

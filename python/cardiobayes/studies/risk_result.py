@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import __version__
 from .._checks import Floats
-from .._native import instruction_set
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..io.spreadsheet import csv_text
@@ -19,7 +17,7 @@ from ..io.vtk import write_mesh
 from ..report.animation import animated
 from ..report.content import Report
 from . import risk_report
-from .illustrated import Illustrated
+from .illustrated import Illustrated, made_with
 from .lesions import Ablation
 from .reentry import FUNCTIONAL, MACRO, NONE, OUTCOMES, Rhythm
 
@@ -195,8 +193,7 @@ class Risk(Illustrated):
             "plans": {name: plan.summary() for name, plan in self.plans.items()},
             "against_best": {name: asdict(self.compare(name, best)) for name in others},
             **self._settings,
-            "versions": {"cardiobayes": __version__, "numpy": np.__version__},
-            "instruction_set": instruction_set,
+            **made_with(),
         }
 
     def mesh(self) -> Mesh:
@@ -218,8 +215,7 @@ class Risk(Illustrated):
         return animated(page, films) if films else page
 
     def __repr__(self) -> str:
-        verdict = risk_report.verdict(self.summary)
-        return "\n".join([verdict.headline, *verdict.findings, *verdict.concerns])
+        return str(risk_report.verdict(self.summary))
 
     def _rows(self) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = [("plan", "draw", "outcome", "cycle_ms", "around", "cost")]

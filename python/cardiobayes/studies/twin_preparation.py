@@ -12,7 +12,7 @@ from .._blas import serial_blas
 from .._saving import check_output
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
-from ..forward.monodomain import checked_surface
+from ..forward.monodomain import triangle_surface
 from ..inference.calibrator import Calibrator
 from ..inference.history_matching import HistoryMatching
 from ..inference.lookup_table import LookupTable
@@ -40,15 +40,6 @@ class TwinPreparation:
     basis: Eigenbasis
     emulator: TissueEmulator
     calibrator: Calibrator | None
-
-
-def triangle_surface(mesh: Mesh) -> Mesh:
-    surface = checked_surface(mesh)
-    if [block.shape[1] for block in surface.blocks] != [3]:
-        raise InputError("the mesh has lines; give a twin one surface of triangles")
-    if surface.n_points > MOST_NODES:
-        raise InputError(f"the mesh has {surface.n_points:,} nodes; decimate it to {MOST_NODES:,}")
-    return surface
 
 
 @serial_blas()
@@ -81,7 +72,7 @@ def prepare_twin(
         raise InputError(f"method is {method!r}; choose from {get_args(Method)}")
     if modes is not None and modes > MOST_MODES:
         raise InputError(f"modes is {modes}; ask for at most {MOST_MODES}")
-    surface, drive = triangle_surface(mesh), Drive(s1, beats, threads)
+    surface, drive = triangle_surface(mesh, MOST_NODES), Drive(s1, beats, threads)
     parameters, shell = tissue_parameters(ranges), Shell(surface)
     target = None if folder is None else Path(folder)
 
