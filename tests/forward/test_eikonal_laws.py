@@ -164,6 +164,30 @@ def test_the_order_and_sense_of_a_grids_axes_do_not_matter(kind, fibres, diffuse
 
 
 @every_kind
+@given(generators)
+def test_an_onset_between_nodes_follows_the_frame_the_unit_and_the_numbering(kind, rng):
+    problem = random_problem(rng, kind, True)
+    domain, tensors, speed = problem.domain, problem.tensors, problem.speed
+    if kind in MESHES:
+        corners = domain.points[rng.choice(domain.cells)]
+        position = rng.dirichlet(np.ones(len(corners))) @ corners
+    else:
+        voxel = rng.choice(np.argwhere(domain.mask))
+        position = domain.position(voxel + rng.uniform(-0.4, 0.4, len(voxel)))
+    expected = problem.solver().solve(speed, cb.Onset(position))
+    turn, shift = Rotation.from_rotvec(rng.normal(size=3)).as_matrix(), rng.uniform(-99, 99, 3)
+    scale = 10 ** rng.uniform(-2, 2)
+    other = moved(domain, turn, shift, scale)
+    if kind in MESHES:
+        cells = rng.permutation(domain.n_cells)
+        other = cb.Mesh(other.points, rng.permuted(other.cells[cells], axis=1))
+        tensors, speed = tensors[cells], speed[cells]
+    onset = cb.Onset(scale * (turn @ position + shift))
+    found = cb.Eikonal(other, turn @ tensors @ turn.T).solve(scale * speed, onset)
+    assert_same(found, expected, problem)
+
+
+@every_kind
 @every_medium
 @given(generators)
 def test_faster_tissue_and_earlier_or_further_sources_delay_no_node(kind, fibres, rng):
