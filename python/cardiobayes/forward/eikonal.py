@@ -1,6 +1,7 @@
 """Activation times from the anisotropic eikonal equation."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import astuple
 from typing import Any
 
@@ -9,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._checks import Floats
+from .._compiled import Compiled
 from .._native import core, thread_count
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from .diffusion import Diffusion
-from .layout import layout_of
+from .layout import Layout, layout_of
 from .solution import Solution, Zones
 from .sources import Onset, Sources, SourceTable, tabulate
 
@@ -46,13 +48,16 @@ class Eikonal:
         self.domain, self._diffusion = domain, diffusion
         self._layout = layout_of(domain)
         self._zones = Zones(self._layout, zones)
-        self._solver = self._layout.prepare(self._zones.of_cell)
+        self._solver = Compiled(_prepared, self._layout, self._zones, np.empty(0), diffusion)
         self.set_anisotropy(anisotropy)
 
     def set_anisotropy(self, anisotropy: ArrayLike | None) -> None:
         """Change M without preparing the domain again. None is isotropic."""
         tensors = np.empty(0) if anisotropy is None else self._tensors(anisotropy)
-        self._solver.set_medium(tensors, self._diffusion and astuple(self._diffusion))
+        arguments = self._layout, self._zones, tensors, self._diffusion
+        # If this is interrupted, the next solve prepares the earlier medium afresh.
+        made = _prepared(*arguments, self._solver.take())
+        self._solver = Compiled(_prepared, *arguments, made=made)
 
     def solve(
         self,
@@ -83,7 +88,7 @@ class Eikonal:
         if progress is not None and not callable(progress):
             raise InputError(f"progress is {progress!r}; give a function of one number, or None")
         nodes = None if at is None else self._layout.nodes("at", at)
-        times = self._solver.solve(
+        times = self._solver().solve(
             speeds, table.nodes, table.rows, nodes, thread_count(threads), progress
         )
         times = times if batched else times[0]
@@ -96,13 +101,15 @@ class Eikonal:
         speeds, table, batched = self._problem(speed, sources, source_times)
         if batched:
             raise InputError("linearise takes one solve; call it for each member of the batch")
-        times, residual, sensitivity = self._solver.linearise(speeds, table.nodes, table.rows)
+        solver, problem = self._solver, (speeds.copy(), table.nodes.copy(), table.rows)
+        times, residual, made = solver().linearise(*problem)
+        sensitivity = Compiled(_sensitivity, copy(solver), *problem, made=made)
         return Solution(times, residual, sensitivity, self._layout, self._zones, len(table.nodes))
 
     def onset_radius(self, positions: ArrayLike) -> Floats:
         """The default radius in mm of an `Onset` at each of the (n, 3) positions."""
         rows = tabulate(Onset(positions), 0.0, self._layout).rows
-        return ONSET_EDGES * self._solver.land(rows[:, 0, :3])[:, 1]
+        return ONSET_EDGES * self._solver().land(rows[:, 0, :3])[:, 1]
 
     def _problem(
         self, speed: ArrayLike, sources: Sources, source_times: ArrayLike
@@ -118,7 +125,7 @@ class Eikonal:
             )
         onsets = np.flatnonzero(table.nodes < 0)
         if len(onsets):
-            distance, edge = self._solver.land(table.rows[:, onsets, :3]).T
+            distance, edge = self._solver().land(table.rows[:, onsets, :3]).T
             if (distance > 2 * edge).any():
                 worst = int(np.argmax(distance - 2 * edge))
                 raise InputError(
@@ -162,6 +169,19 @@ class Eikonal:
                 f"the anisotropy of {layout.cell_name(bad)} is {tensors[bad].tolist()}; it must "
                 "be finite, symmetric and positive definite, with a ratio of speeds under 1000"
             )
-        if not np.array_equal(layout.rotation, np.eye(3)):
-            tensors = layout.rotation.T @ tensors @ layout.rotation
-        return np.broadcast_to(tensors, (layout.n_cells, 3, 3))
+        if np.array_equal(layout.rotation, np.eye(3)):
+            return tensors.copy()  # they are kept, and the caller may change the original
+        return layout.rotation.T @ tensors @ layout.rotation
+
+
+def _prepared(
+    layout: Layout, zones: Zones, tensors: Floats, diffusion: Diffusion | None, reused: Any = None
+) -> Any:
+    solver = reused or layout.prepare(zones.of_cell)
+    each = np.broadcast_to(tensors, (layout.n_cells, 3, 3)) if tensors.size else tensors
+    solver.set_medium(each, diffusion and astuple(diffusion))
+    return solver
+
+
+def _sensitivity(solver: Compiled, *problem: Any) -> Any:
+    return solver().linearise(*problem)[2]

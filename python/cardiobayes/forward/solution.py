@@ -1,13 +1,14 @@
 """A solve with its exact derivatives."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._checks import Bools, Floats
+from .._compiled import Compiled
 from ..errors import InputError
 from .layout import Layout
 
@@ -72,7 +73,7 @@ class Solution:
         self,
         times: Floats,
         residual: float,
-        sensitivity: Any,
+        sensitivity: Compiled,
         layout: Layout,
         zones: Zones,
         sources: int,
@@ -128,7 +129,7 @@ class Solution:
             for t in tangents
         ]
         nodes = None if at is None else self._layout.nodes("at", at)
-        changes = self._sensitivity.forward(*last, k, nodes).T
+        changes = self._sensitivity().forward(*last, k, nodes).T
         # The result is usually far smaller than the speeds' changes, so it is tested first.
         if speed is not None and not np.isfinite(changes.sum()):
             _checks.finite("speed", rows)
@@ -145,5 +146,5 @@ class Solution:
             chosen = _checks.finite("weights", weights, nodes.shape)
         speed = np.zeros(self._zones.count)
         times, positions = np.zeros(self._sources), np.zeros((self._sources, 3))
-        self._sensitivity.adjoint(nodes, chosen, speed, times, positions)
+        self._sensitivity().adjoint(nodes, chosen, speed, times, positions)
         return Gradient(self._zones.expand(speed), times, positions @ layout.rotation.T)

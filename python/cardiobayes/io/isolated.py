@@ -44,12 +44,16 @@ def read(
         stderr=subprocess.DEVNULL,
         env=os.environ | environment,
     ) as process:
-        output = cast(BufferedReader, process.stdout)
-        line = output.readline()
-        facts = json.loads(line) if line.startswith(b"{") and line.endswith(b"}\n") else {}
-        for role, name, code, shape in facts.get("arrays", ()):
-            arrays[role][name] = np.empty(shape, code.replace("c", "b"))
-            output.readinto(arrays[role][name].data)
+        try:
+            output = cast(BufferedReader, process.stdout)
+            line = output.readline()
+            facts = json.loads(line) if line.startswith(b"{") and line.endswith(b"}\n") else {}
+            for role, name, code, shape in facts.get("arrays", ()):
+                arrays[role][name] = np.empty(shape, code.replace("c", "b"))
+                output.readinto(arrays[role][name].data)
+        except BaseException:  # a notebook's interrupt reaches only this process
+            process.kill()
+            raise
     if "import_error" in facts:
         raise ImportError(f"this format needs {library}: {facts['import_error']}")
     if process.returncode != 0 or not facts:

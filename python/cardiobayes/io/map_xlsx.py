@@ -1,10 +1,10 @@
 """Maps in the sheets of an Excel workbook."""
 
-import warnings
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from .._threads import ignoring_warnings
 from ..errors import InputError
 from .delimited import HEADER_ROWS, MAX_ROWS, Row, Table, check_rows
 from .export_files import MAX_FILE_BYTES, check_size, checked_zip
@@ -21,8 +21,8 @@ def sources(path: Path, options: MapOptions) -> list[MapSource]:
     found: list[MapSource] = []
     other_rows: list[Row] = []
     try:
-        with path.open("rb") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of styles and extensions that it does not keep
+        # It warns of styles and extensions that it does not keep.
+        with path.open("rb") as file, ignoring_warnings(module="openpyxl"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if table := _table(sheet, other_rows):
                     found += table_sources(table, options, "xlsx", sheet.title)

@@ -1,11 +1,11 @@
 """WFDB records on this machine, through the wfdb package."""
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
 
+from .._threads import ignoring_warnings
 from ..errors import InputError
 from ..mapping.electrograms import Kind, check_size
 from .mesh_bytes import checked_size
@@ -27,9 +27,8 @@ def read_signals(header: Path, kind: Kind) -> SignalRecords:
     if checked_size(header) > _MAX_HEADER_BYTES:
         raise InputError("it is too large for a WFDB header; give the record's .hea file")
     try:
-        with warnings.catch_warnings():
-            # These are the names that every supported release has.
-            warnings.filterwarnings("ignore", "rd(record|header) is deprecated")
+        # These are the names that every supported release has.
+        with ignoring_warnings("rd(record|header) is deprecated"):
             declared = wfdb.rdheader(record)
             check_size(declared.n_sig * (declared.sig_len or 0))
             read = wfdb.rdrecord(record)

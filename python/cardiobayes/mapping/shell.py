@@ -84,10 +84,6 @@ class Shell:
         }
         self.repairs = {name: int(count) for name, count in repairs.items() if count}
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the compiled projector, so that a basis can be sent to other processes."""
-        return {name: value for name, value in vars(self).items() if name != "project"}
-
     @cached_property
     def fingerprint(self) -> str:
         digest = sha256()

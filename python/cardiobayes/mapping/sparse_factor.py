@@ -1,11 +1,14 @@
 """Sparse symmetric matrices: Cholesky factors and the lowest eigenpairs."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from .._blas import serial_blas
-from .._checks import Floats
+from .._checks import Floats, Ints
+from .._compiled import Compiled
 from .._native import core, thread_count
 from ..errors import ConvergenceError, InputError
 
@@ -22,13 +25,7 @@ class Pattern:
     def __init__(self, *matrices: csr_array) -> None:
         self.size = matrices[0].shape[0]
         union = sum((abs(m) + abs(m.T) for m in matrices), eye_array(self.size, format="csr"))
-        try:
-            self._ordering = core.Ordering(union.indptr, union.indices)
-        except ValueError:
-            raise InputError(
-                "the triangles are joined too densely to factor in a gigabyte; check that they "
-                "form a surface, or decimate it"
-            ) from None
+        self.ordering = Compiled(_ordering, union.indptr, union.indices)
         rows = np.repeat(np.arange(self.size), np.diff(union.indptr))
         self.values = np.array([csr_array(m)[rows, union.indices] for m in matrices])
 
@@ -38,25 +35,39 @@ class Factor:
 
     def __init__(self, pattern: Pattern, weights: Floats, threads: int | None = None) -> None:
         self._size, self._threads = pattern.size, threads
-        self._factor = core.Ldlt(pattern._ordering, weights @ pattern.values)
-        if not self._factor.is_definite():
+        self._factor = Compiled(_factor, pattern, np.array(weights))
+        if not self._factor().is_definite():
             raise ConvergenceError(f"a precision matrix is singular to rounding; {_REMEDY}")
-        self.log_determinant: float = self._factor.log_determinant()
+        self.log_determinant: float = self._factor().log_determinant()
 
     def solve(self, columns: Floats) -> Floats:
-        return self._factor.solve(self._checked(columns), thread_count(self._threads))
+        return self._factor().solve(self._checked(columns), thread_count(self._threads))
 
     def colour(self, white: Floats) -> Floats:
         """Turn columns of white noise into draws with this precision."""
-        return self._factor.colour(self._checked(white), thread_count(self._threads))
+        return self._factor().colour(self._checked(white), thread_count(self._threads))
 
     def inverse_diagonal(self) -> Floats:
-        return self._factor.inverse_diagonal(self._size)[0]
+        return self._factor().inverse_diagonal(self._size)[0]
 
     def _checked(self, columns: Floats) -> Floats:
         if columns.ndim != 2 or len(columns) != self._size:
             raise ValueError(f"columns has shape {columns.shape}, not ({self._size}, k)")
         return columns
+
+
+def _ordering(row_start: Ints, columns: Ints) -> Any:
+    try:
+        return core.Ordering(row_start, columns)
+    except ValueError:
+        raise InputError(
+            "the triangles are joined too densely to factor in a gigabyte; check that they "
+            "form a surface, or decimate it"
+        ) from None
+
+
+def _factor(pattern: Pattern, weights: Floats) -> Any:
+    return core.Ldlt(pattern.ordering(), weights @ pattern.values)
 
 
 def lowest_eigenpairs(
@@ -71,7 +82,7 @@ def lowest_eigenpairs(
     else:
         pattern, spacing = Pattern(matrix), 4 * np.pi / mass.sum()  # Weyl's law
         resolved, values, vectors = core.lowest_eigenpairs(
-            pattern._ordering, pattern.values[0], count, spacing, thread_count(threads)
+            pattern.ordering(), pattern.values[0], count, spacing, thread_count(threads)
         )
         if not resolved:
             raise ConvergenceError(f"the surface's eigenfunctions did not converge; {_REMEDY}")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
-from .. import __version__, _checks
+from .. import _checks
 from .._checks import Floats
 from ..errors import InputError
 from ..forward.cells import from_design
@@ -29,6 +29,8 @@ WIDEST = np.array([(0.05, 3), (0.01, 0.5), (1, 40), (20, 500), (40, 450)])
 LOG_SPEED, DURATION, REFRACTORY, CURVE = range(4)  # the outputs; the curve takes all the rest
 INTERVALS = np.r_[140:401:20, 450, 500.0]
 CABLE: dict[str, Any] = {"spacing": 1.0, "probes": (10.0, 16.0), "resolution": 2.0}
+# The release in which the cable's answers last changed. Tables stored since then still hold.
+CABLE_RELEASE = "0.1.0"
 PROBED = float(np.mean(CABLE["probes"]))  # mm from the paced end
 
 # In ms past the refractory period. Nearer to it than TRANSIENT, a cable's wave takes off late and
@@ -76,7 +78,7 @@ class Drive:
     @property
     def protocol(self) -> dict[str, Any]:
         pacing = {"s1": float(self.s1), "beats": self.beats, "s2": self.intervals}
-        return pacing | CABLE | {"cardiobayes": __version__}
+        return pacing | CABLE | {"cardiobayes": CABLE_RELEASE}
 
     def __call__(self, values: Floats) -> Floats:
         found = restitution(

@@ -1,17 +1,16 @@
 """What conducts: the heart and its fast layer as one domain, divided into zones of one speed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from queue import Empty, SimpleQueue
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._checks import Bools, Floats, Ints
 from .._native import thread_count
+from .._threads import thread_pool
 from ..anatomy.fibres import anisotropy_tensors
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
@@ -122,7 +121,7 @@ class Medium:
                     return solver.solve(speeds[k], self._sized(solver, own), at=at, threads=1)
 
             times = np.empty((len(speeds), len(at)))
-            with ThreadPoolExecutor(thread_count(threads)) as pool:
+            with thread_pool(thread_count(threads)) as pool:
                 for k, row in enumerate(pool.map(one, range(len(speeds)))):
                     times[k] = row
                     progress(k + 1)
@@ -135,12 +134,17 @@ class Medium:
             yield self._shared
             return
         try:
-            solver = self._idle.get_nowait()
-            solver.set_anisotropy(self._tensors(ratio))
-        except Empty:
+            solver = self._idle.pop()
+        except IndexError:
             solver = self._prepared(ratio)
+        else:
+            solver.set_anisotropy(self._tensors(ratio))
         yield solver
-        self._idle.put(solver)
+        self._idle.append(solver)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the solvers, which hold nothing else."""
+        return {k: v for k, v in vars(self).items() if k not in ("_shared", "_idle")}
 
     def _sized(self, solver: Eikonal, sources: Sequence[Onset]) -> Sequence[Onset]:
         """With diffusion a source's size is part of the model, so refinement must keep it."""
@@ -154,8 +158,8 @@ class Medium:
         return self._prepared(self.ratio)
 
     @cached_property
-    def _idle(self) -> "SimpleQueue[Eikonal]":
-        return SimpleQueue()
+    def _idle(self) -> list[Eikonal]:
+        return []
 
     def _prepared(self, ratio: float) -> Eikonal:
         zones = spread(self.domain, self.zones, 0)

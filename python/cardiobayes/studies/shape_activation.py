@@ -1,7 +1,6 @@
 """Activation times on an uncertain shape."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from statistics import NormalDist
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._checks import Floats
 from .._native import thread_count
+from .._threads import thread_pool
 from ..anatomy.mesh import Mesh
 from ..anatomy.shape_distribution import MAX_VALUES, ShapeDistribution
 from ..errors import InputError
@@ -90,7 +90,7 @@ def activation_over_shapes(
         steps, share = shapes.principal_steps(SIGMA_DIRECTIONS)
         each = iter(shapes.mean + np.sqrt(len(steps)) * np.concatenate([steps, -steps]))
     solved: list[Floats] = []
-    with ThreadPoolExecutor(workers) as pool:
+    with thread_pool(workers) as pool:
         while batch := list(islice(each, 8 * workers)):
             solved += pool.map(solve, batch)
     times, sampled = np.array(solved), method == "sample"
