@@ -1,6 +1,6 @@
 """One small example of every object that the public calls give, each made when first asked for."""
 
-import warnings
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -8,9 +8,12 @@ import numpy as np
 from benches.sheets import annulus
 
 import cardiobayes as cb
+from cardiobayes._threads import ignoring_warnings
+from cardiobayes.anatomy.fibres import anisotropy_tensors
 from cardiobayes.anatomy.idealised import block
 from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.mapping.simulated_electrograms import simulated_beats
+from cardiobayes.studies.illustrated import Illustrated
 
 STORED = Path(__file__).parent / "studies"
 CASE = STORED / "format-1" / "case.toml"
@@ -22,11 +25,9 @@ SAMPLES = {}
 def sample(make):
     @cache
     def quietly():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # so few draws do not converge
+        with ignoring_warnings("The result d|[Tt]he chains"):  # so few draws do not converge
             return make()
 
-    quietly.__wrapped__ = make
     SAMPLES[make.__name__] = quietly
     return quietly
 
@@ -137,5 +138,122 @@ def risk():
 
 
 @sample
-def atrium():
-    return left_atrium(400)
+def eikonal():
+    tensors = anisotropy_tensors(noisy(np.ones((sheet().n_cells, 3)), 0.2), 0.3)
+    return cb.Eikonal(sheet(), tensors, cb.Diffusion())
+
+
+@sample
+def grid_eikonal():
+    grid = cb.Grid(np.ones((9, 8, 7)), 1.5)
+    return cb.Eikonal(grid, np.diag([1, 0.5, 0.3]), zones=np.indices(grid.shape)[0] // 5)
+
+
+@sample
+def solution():
+    return eikonal().linearise(0.6, [cb.Onset((4, 5, 0))])
+
+
+@sample
+def monodomain():
+    return cb.Monodomain(block((12, 12), 0.4), diffusivity=[[0.1], [0.2]])
+
+
+@sample
+def posterior():
+    return cb.sample(surrogate(), surrogate()(np.zeros((1, 2)))[0], 0.01, chains=2, draws=50)
+
+
+@sample
+def abc():
+    return cb.Abc(table())
+
+
+@sample
+def history():
+    return cb.HistoryMatching(table(), decay, waves=1)
+
+
+@sample
+def calibration():
+    return abc().infer(decay(np.array([[0.4, 9]]))[0], 0.3, draws=100)
+
+
+@sample
+def shape_posterior():
+    return shape_model().posterior(sheet().points[:9], np.arange(9), sd=1.0)
+
+
+@sample
+def shape_activation():
+    return cb.activation_over_shapes(shape_posterior(), 0.7, [0], draws=4)
+
+
+@sample
+def markov_field():
+    return cb.interpolate(sheet(), lat_map(), method="spde")
+
+
+@sample
+def wave_field():
+    return cb.interpolate(sheet(), lat_map(), method="eikonal", basis=eigenbasis())
+
+
+@sample
+def s1s2_field():
+    lat = noisy(lat_map().lat[::3] * [[1], [1.1], [1.3]])
+    return cb.interpolate_s1s2(sheet(), lat_map().positions[::3], lat, [400, 300, 250], sd=1.0)
+
+
+@sample
+def alignment():
+    mesh = left_atrium(400)
+    return cb.register(mesh.points[::4] + 1, mesh)
+
+
+@sample
+def result_with_fibres():
+    """Its anisotropy is unknown, so that each solve borrows a solver."""
+    unknown = replace(case(), fibres=np.tile([1.0, 0, 0], (32, 1)), anisotropy=(0.3, 1))
+    return cb.personalise(unknown, refine=False, chains=2, draws=30)
+
+
+POINTS = np.array([[5.0, 6, 0], [20, 11, 0]])
+OBSERVED = decay(np.array([[0.4, 9]]))[0]
+
+
+def velocities(field):
+    return field.mean, field.sd, field.speed_quantiles([0.5])
+
+
+# Work for the compiled parts of each sample. The others are asked only what they hold.
+USES = {
+    "eikonal": lambda solver: solver.solve(0.6, [cb.Onset(POINTS)], threads=2),
+    "grid_eikonal": lambda solver: solver.solve([0.6, 0.3], [(0, 0, 0)]),
+    "solution": lambda found: (found.jvp(1.0), *found.vjp(found.times)),
+    "monodomain": lambda tissue: tissue.run(cb.Stimulus(np.arange(24)), 10, threads=2).activation,
+    "surrogate": lambda fitted: cb.sample(fitted, fitted(POINTS[:1, :2] / 9)[0], 1, draws=20).draws,
+    "case": lambda case: cb.simulate_case(case).times,
+    "prepared": lambda prepared: prepared.surrogate(np.zeros((1, 3))),
+    "result": lambda result: cb.predict(result, POINTS, onset=(9, 9, 0)).mean,
+    "result_with_fibres": lambda result: cb.predict(result, POINTS, onset=(9, 9, 0)).mean,
+    "abc": lambda method: method.infer(OBSERVED, 0.3, draws=50).draws,
+    "history": lambda method: method.infer(OBSERVED, 0.3, draws=50).draws,
+    "shape_posterior": lambda shapes: shapes.sample(2),
+    "eigenbasis": lambda basis: basis.vectors,
+    "field": velocities,
+    "markov_field": velocities,
+    "wave_field": velocities,
+    "s1s2_field": lambda field: (field.mean, field.sd),
+    "table": lambda table: table.values,
+    "twin": lambda twin: twin.design(2),
+}
+
+
+def answers(name, sample):
+    held = {k: v for k, v in vars(sample).items() if isinstance(v, np.ndarray) and k[0] != "_"}
+    found = {"use": USES[name](sample)} if name in USES else held
+    if isinstance(sample, Illustrated):
+        found |= {"summary": sample.summary, "figures": sample.figure_names}
+    assert found
+    return found

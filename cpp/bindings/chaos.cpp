@@ -45,9 +45,9 @@ py::list fit_on_basis(const Legendre& basis, const Array<double>& xi, const Arra
     return Eigen::Map<const RowMatrix>(a.data(), a.shape(0), a.shape(1));
   };
   const SparseFit found = [&] {
-    const py::gil_scoped_release released;
+    const Released released;
     return fit_sparse(basis, matrix(xi), matrix(y), training, view(penalty),
-                      interruptible(threads));
+                      released.workers(threads));
   }();
   py::list outputs;
   for (const auto& [terms, coefficients, errors] : found.outputs) {

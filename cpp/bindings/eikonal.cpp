@@ -38,8 +38,8 @@ Doubles solve(const Solver& solver, const Doubles& speed, const Indices& nodes,
   Doubles times({batch.size(), outputs});
   const auto out = writable(times);
   {
-    const py::gil_scoped_release released;
-    parallel_for(batch.size(), interruptible(threads, progress), [&](py::ssize_t run, int) {
+    const Released released;
+    parallel_for(batch.size(), released.workers(threads, progress), [&](py::ssize_t run, int) {
       batch.solve(solver, run, at ? at->data() : nullptr, out.subspan(run * outputs, outputs),
                   false);
     });
@@ -53,7 +53,7 @@ py::tuple linearise(const Solver& solver, const Doubles& speed, const Indices& n
   const auto out = writable(times);
   Outcome outcome;
   {
-    const py::gil_scoped_release released;
+    const Released released;
     outcome = Batch{speed, nodes, onsets}.solve(solver, 0, nullptr, out, true);
   }
   return py::make_tuple(times, outcome.residual, std::move(outcome.sensitivity));
@@ -73,7 +73,7 @@ Doubles forward(const Sensitivity& sensitivity, const std::optional<Doubles>& sp
   Doubles times({py::ssize_t(nodes.count), directions});
   double* const out = times.mutable_data();
   {
-    const py::gil_scoped_release released;
+    const Released released;
     sensitivity.forward({data(speed), data(time), data(position)}, directions, nodes, out);
   }
   return times;
@@ -83,7 +83,7 @@ void adjoint(const Sensitivity& sensitivity, const std::optional<Indices>& at,
              const Doubles& weights, Doubles speed, Doubles time, Doubles position) {
   const Inputs<double> gradient{speed.mutable_data(), time.mutable_data(), position.mutable_data()};
   const Chosen nodes = chosen(sensitivity, at);
-  const py::gil_scoped_release released;
+  const Released released;
   sensitivity.adjoint(nodes, weights.data(), gradient);
 }
 
@@ -108,14 +108,14 @@ void bind_eikonal(py::module_& module) {
           [](const Doubles& points, const std::vector<Indices>& cells, const Indices& zones) {
             std::vector<CellBlock> blocks;
             for (const Indices& block : cells) blocks.push_back({view(block), int(block.shape(1))});
-            const py::gil_scoped_release released;
+            const Released released;
             return std::make_unique<Solver>(
                 std::make_unique<MeshDomain>(view_as<Vec3>(points), blocks, view(zones)));
           }))
       .def_static("on_grid",
                   [](const Array<bool>& mask, std::array<std::int32_t, 3> shape,
                      const Doubles& spacing, const Indices& zones) {
-                    const py::gil_scoped_release released;
+                    const Released released;
                     return std::make_unique<Solver>(std::make_unique<GridDomain>(
                         view(mask), shape, view_as<Vec3>(spacing)[0], view(zones)));
                   })
@@ -125,7 +125,7 @@ void bind_eikonal(py::module_& module) {
              std::optional<Diffusion> diffusion;
              if (constants)
                diffusion = std::apply([](auto... c) { return Diffusion{c...}; }, *constants);
-             const py::gil_scoped_release released;
+             const Released released;
              solver.set_medium(view(tensors), diffusion);
            })
       .def("land",
@@ -133,9 +133,9 @@ void bind_eikonal(py::module_& module) {
              const auto queries = view_as<Vec3>(positions);
              std::vector<Domain::Landing> landings(queries.size());
              {
-               const py::gil_scoped_release released;
+               const Released released;
                for (std::size_t i = 0; i < queries.size(); ++i)
-                 landings[i] = solver.domain().land(queries[i]);
+                 heed_interrupt(), landings[i] = solver.domain().land(queries[i]);
              }
              return Doubles({py::ssize_t(queries.size()), py::ssize_t(2)},
                             reinterpret_cast<const double*>(landings.data()));

@@ -7,7 +7,7 @@ namespace cardiobayes::bindings {
 void bind_geometry(py::module_& module) {
   py::class_<SimplexTree>(module, "SimplexTree", py::module_local())
       .def(py::init([](const Array<double>& points, const Array<std::int32_t>& cells) {
-             const py::gil_scoped_release released;
+             const Released released;
              return SimplexTree(view_as<Vec3>(points), view(cells), int(cells.shape(1)));
            }),
            py::arg("points").noconvert(), py::arg("cells").noconvert(), py::keep_alive<1, 2>(),
@@ -31,7 +31,7 @@ void bind_geometry(py::module_& module) {
 
   module.def("boundary_faces", [](const Array<double>& points, const Array<std::int32_t>& cells) {
     const auto faces = [&] {
-      const py::gil_scoped_release released;
+      const Released released;
       return boundary_faces(view_as<Vec3>(points), view(cells));
     }();
     return Array<std::int32_t>({py::ssize_t(faces.size()), py::ssize_t(4)},

@@ -128,10 +128,10 @@ void bind_mcmc(py::module_& module) {
   py::class_<Chains>(module, "Chains", py::module_local())
       .def(py::init([](const Parts& target, const Parts* guide, bool nuts, int count,
                        std::uint64_t seed, int threads) {
-             const py::gil_scoped_release released;
+             const Released released;
              return std::make_unique<Chains>(target, guide ? std::optional(*guide) : std::nullopt,
                                              nuts ? Sampler::kNuts : Sampler::kLangevin, count,
-                                             seed, interruptible(threads));
+                                             seed, released.workers(threads));
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("add_langevin", &Chains::add_langevin)
@@ -140,8 +140,8 @@ void bind_mcmc(py::module_& module) {
             reports({chains.count(), draws, 4});
         double *const point = points.mutable_data(), *const report = reports.mutable_data();
         {
-          const py::gil_scoped_release released;
-          chains.run(warmup, draws, point, report, interruptible(threads, progress));
+          const Released released;
+          chains.run(warmup, draws, point, report, released.workers(threads, progress));
         }
         return py::make_tuple(points, reports);
       });

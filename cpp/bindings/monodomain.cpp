@@ -20,7 +20,7 @@ void bind_monodomain(py::module_& module) {
       .def(py::init([](const CellModel& model, const Array<std::int32_t>& row_start,
                        const Array<std::int32_t>& columns, const Array<float>& weights,
                        const Array<float>& cells, const Array<float>& state) {
-        const py::gil_scoped_release released;
+        const Released released;
         return new Sheet(model, {view(row_start), view(columns)}, view(weights), view(cells),
                          view(state), int(state.shape(1)));
       }))
@@ -42,8 +42,8 @@ void bind_monodomain(py::module_& module) {
              [](const py::list& list, std::int64_t steps, const Array<float>& charge, int threads) {
                std::vector<Sheet*> sheets;
                for (const py::handle sheet : list) sheets.push_back(sheet.cast<Sheet*>());
-               const py::gil_scoped_release released;
-               monodomain::advance(sheets, steps, view(charge), interruptible(threads));
+               const Released released;
+               monodomain::advance(sheets, steps, view(charge), released.workers(threads));
              });
 
   module.def("pace_cables", [](const CellModel& model, const Array<float>& cables, int nodes,
@@ -53,10 +53,10 @@ void bind_monodomain(py::module_& module) {
     Array<float> results({cables.shape(0), 2 * s2.size() + 4});
     const auto out = writable(results);
     {
-      const py::gil_scoped_release released;
+      const Released released;
       monodomain::pace_cables(
           model, {nodes, near, far, beats, s1, amplitude, pulse, resolution, view(paced), view(s2)},
-          view(cables), out, interruptible(threads, progress));
+          view(cables), out, released.workers(threads, progress));
     }
     return results;
   });

@@ -10,8 +10,8 @@ Doubles for_columns(const Ldlt& factor, const Doubles& columns, int threads) {
   Doubles result({columns.shape(0), columns.shape(1)});
   double* const out = result.mutable_data();
   {
-    const py::gil_scoped_release released;
-    (factor.*method)(columns.data(), out, columns.shape(1), interruptible(threads));
+    const Released released;
+    (factor.*method)(columns.data(), out, columns.shape(1), released.workers(threads));
   }
   return result;
 }
@@ -30,22 +30,20 @@ Doubles by_rows(py::ssize_t rows, py::ssize_t width, int threads, Fill fill) {
 }  // namespace
 
 void bind_sparse(py::module_& module) {
-  using Released = py::call_guard<py::gil_scoped_release>;
-
   py::class_<Ordering>(module, "Ordering", py::module_local())
       .def(py::init([](const Indices& start, const Indices& columns) {
-        const py::gil_scoped_release released;
+        const Released released;
         return Ordering(view(start), view(columns));
       }));
 
   py::class_<Ldlt>(module, "Ldlt", py::module_local())
       .def(py::init([](const Ordering& ordering, const Doubles& values) {
-             const py::gil_scoped_release released;
+             const Released released;
              return Ldlt(ordering, view(values));
            }),
            py::keep_alive<1, 2>())
       .def("is_definite", [](const Ldlt& f) { return f.exists() && f.negative_pivots() == 0; })
-      .def("log_determinant", &Ldlt::log_determinant, Released())
+      .def("log_determinant", &Ldlt::log_determinant, py::call_guard<Released>())
       .def("solve", for_columns<&Ldlt::solve>)
       .def("colour", for_columns<&Ldlt::colour>)
       .def("inverse_diagonal", [](const Ldlt& factor, py::ssize_t size) {
@@ -57,9 +55,9 @@ void bind_sparse(py::module_& module) {
     Doubles eigenvalues(count), vectors({py::ssize_t(ordering.size()), count});
     const auto found = writable(eigenvalues), columns = writable(vectors);
     const bool resolved = [&] {
-      const py::gil_scoped_release released;
+      const Released released;
       return lowest_eigenpairs(ordering, view(values), spacing, found, columns.data(),
-                               interruptible(threads));
+                               released.workers(threads));
     }();
     return py::make_tuple(resolved, eigenvalues, vectors);
   });

@@ -14,7 +14,7 @@ py::tuple scan(const py::bytes& data, std::size_t begin, std::size_t end,
   Array<Number> values(py::ssize_t(text.size() + 1) / 2);
   const auto room = writable(values);
   const Scan result = [&] {
-    const py::gil_scoped_release released;
+    const Released released;
     return scan_numbers(text, keywords, room);
   }();
   values.resize({result.count});

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -55,7 +57,9 @@ void DiffusionSolver::assemble(const Stencil& stencil, float scale) {
         system_.links.reserve(strengths_.capacity());
   }
   std::size_t end = 0;
+  Heed heed(256);
   for (std::size_t block = 0; block < blocks; ++block) {
+    heed();
     if (strengths_.size() <= end + stencil.most_links) {
       strengths_.resize(end + stencil.most_links + 1), system_.links.resize(strengths_.size());
     }
@@ -167,7 +171,9 @@ double DiffusionSolver::update_rows(const Stencil& stencil, double tolerance, bo
   constexpr unsigned kAll = (1u << kLanes) - 1;
   Floats worst{};
   auto seeded = seeded_.begin();
+  Heed heed(256);
   for (std::size_t block = 0; block < system_.blocks.size(); ++block) {
+    heed();
     const Present present = look(stencil, block);
     const std::size_t start = block * kLanes;
     const std::size_t width = system_.blocks[block].end - system_.blocks[block].first;

@@ -1,5 +1,6 @@
 // Derivatives with diffusion. At the solution the paths are stationary, so A dT = B dinputs, with A
 // the last linear system. The adjoint solves with its transpose.
+#include "core/interrupt.hpp"
 #include "eikonal/diffusion.hpp"
 
 namespace cardiobayes {
@@ -98,7 +99,9 @@ std::unique_ptr<Sensitivity> DiffusionSolver::differentiate(
     }
   };
   std::vector<Stencil::Slope> of_divergence;
+  Heed heed(256);
   for (std::size_t block = 0; block < choices_.size(); ++block) {
+    heed();
     const Present present = look(stencil, block);
     const Choice& choice = choices_[block];
     const Floats diffusing = choice.diffuses ? choice.duration : Floats{};

@@ -7,6 +7,8 @@
 
 #include <stdexcept>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 
 GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> shape, Vec3 spacing,
@@ -25,6 +27,7 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
   slot_of_node.reserve(std::ranges::count(mask, true));
   const bool* inside = mask.data();
   for (std::int32_t i = 0; i < shape[0]; ++i) {
+    heed_interrupt();
     for (std::int32_t j = 0; j < shape[1]; ++j) {
       for (std::int32_t k = 0; k < shape[2]; ++k) {
         if (!*inside++) continue;
@@ -52,7 +55,9 @@ GridDomain::GridDomain(std::span<const bool> mask, std::array<std::int32_t, 3> s
 
 void GridDomain::set_anisotropy(std::span<const double> tensors) {
   metrics_.assign(tensors.empty() ? 0 : node_slots, {});
+  Heed heed;
   for (std::size_t node = 0; 9 * node < tensors.size(); ++node) {
+    heed();
     metrics_[slot_of_node[node]] = metric_of(&tensors[9 * node]).cast<float>();
   }
   // Fibres oblique to the axes make a voxel depend on later ones. Corrections are then many, and

@@ -1,5 +1,7 @@
 #include "eikonal/march.hpp"
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -172,7 +174,9 @@ void March::advance(Steps* steps) {
   Recorder recorder(*this, steps);
   const bool regular = !domain_.target_rows.empty();
 
+  Heed heed;
   for (auto batch = queue_.pop(); !batch.empty(); batch = queue_.pop()) {
+    heed(batch.size());
     if (regular) {  // it does not pay to fetch for nodes that have been accepted since their push
       std::size_t waiting = 0;
       for (const std::int32_t node : batch) {

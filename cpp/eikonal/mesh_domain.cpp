@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -51,12 +53,13 @@ void MeshDomain::number_nodes(std::span<const Vec3> points) {
 void MeshDomain::number_cells(std::span<const CellBlock> blocks,
                               std::span<const std::int32_t> zones) {
   std::int32_t numbered = 0;
+  Heed heed;
   for (int n = 4; n >= 2; --n) {
     const auto each_cell = [&](auto visit) {
       std::int32_t user = 0;
       for (const auto& [nodes, corners] : blocks) {
         for (std::size_t i = 0; i < nodes.size(); i += corners, ++user) {
-          if (corners == n) visit(user, &nodes[i]);
+          if (corners == n) heed(), visit(user, &nodes[i]);
         }
       }
     };
@@ -103,7 +106,9 @@ void MeshDomain::link_records() {
   std::vector<std::uint32_t> filled(node_slots);
   std::vector<float> edges(node_slots);
   edge_.assign(node_slots, 0);
+  Heed heed;
   for (std::int32_t cell = 0; cell < std::int32_t(cell_slots); ++cell) {
+    heed();
     const auto nodes = corners(cell);
     const std::size_t n = nodes.size();
     for (std::size_t k = 0; k < n; ++k) {
@@ -127,7 +132,9 @@ void MeshDomain::set_anisotropy(std::span<const double> tensors) {
   metrics_.resize(tensors.empty() ? 0 : cell_slots);
   gauges.clear();
   std::vector<std::uint32_t> filled(node_slots);
+  Heed heed;
   for (std::int32_t cell = 0; cell < std::int32_t(cell_slots); ++cell) {
+    heed();
     Symmetric3<double> metric;
     if (!tensors.empty()) {
       const std::size_t user = user_cell_.empty() ? zone_of_cell[cell] : user_cell_[cell];

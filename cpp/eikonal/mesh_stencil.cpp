@@ -1,4 +1,5 @@
 // Linear finite elements with lumped mass, on the cells of highest dimension.
+#include "core/interrupt.hpp"
 #include "eikonal/mesh_domain.hpp"
 
 namespace cardiobayes {
@@ -15,7 +16,9 @@ class MeshDomain::Elements final : public Stencil {
         std::int32_t(mesh.kinds_[mesh.top_corners_].nodes.size()) / mesh.top_corners_;
     const std::vector<float> factors = softening();
     std::vector<std::int32_t> place(mesh.node_slots, -1);
-    for (std::int32_t node = 0; node < mesh.padding_; ++node) add_node(node, factors, place);
+    Heed heed;
+    for (std::int32_t node = 0; node < mesh.padding_; ++node)
+      heed(), add_node(node, factors, place);
     starts_.push_back({neighbours_.size(), terms_.size(), terms_.size()});
     term_lines_ = 1 + int(1.25 * sizeof(Term) * terms_.size() / (64 * starts_.size()));
     neighbours_.shrink_to_fit(), terms_.shrink_to_fit();
@@ -176,7 +179,9 @@ class MeshDomain::Elements final : public Stencil {
     constexpr double kMostObtuse = 1;
     std::vector<double> volume(mesh_.node_slots), stiffness(mesh_.node_slots);
     std::vector<float> factors(diffusing_cells_);
+    Heed heed;
     for (std::int32_t cell = 0; cell < diffusing_cells_; ++cell) {
+      heed();
       const Element e = element(cell, mesh_.corners(cell)[0]);
       factors[cell] = e.flat ? -1 : float(e.obtuse);
       if (e.flat) continue;
@@ -185,6 +190,7 @@ class MeshDomain::Elements final : public Stencil {
       }
     }
     for (std::int32_t cell = 0; cell < diffusing_cells_; ++cell) {
+      heed();
       double total = 0, weighted = 0;
       for (const std::int32_t node : mesh_.corners(cell)) {
         total += volume[node], weighted += stiffness[node];

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -48,7 +50,9 @@ class Replay final : public Sensitivity {
     const double* const speeds = tangents.speed ? tangents.speed : zeros.data();
     const std::size_t per_zone = tangents.speed ? k : 0;
 
+    Heed heed(1 << 16);
     for (std::size_t first = 0; first < count; first += kLanes) {
+      heed(k);
       const Steps::Block block = steps.blocks[first / kLanes];
       const simd::Ints soon = steps.blocks[std::min(first + kAhead, count - 1) / kLanes].zone;
       for (std::size_t lane = 0; lane < kLanes && first + lane < count; ++lane) {

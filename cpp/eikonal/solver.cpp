@@ -1,5 +1,7 @@
 #include "eikonal/solver.hpp"
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -8,6 +10,7 @@ class Seeding {
  public:
   Seeding(const Domain& domain, std::span<const Source> sources, const float* speed)
       : domain_(domain) {
+    Heed heed(64);
     for (const Source& source : sources) start = std::min(start, source.onset.time);
     for (std::int32_t index = 0; index < std::int32_t(sources.size()); ++index) {
       const auto& [node, onset] = sources[index];
@@ -21,6 +24,7 @@ class Seeding {
         for (std::size_t i = 0; i < field.neighbourhood().nodes.size(); ++i) {
           seeds.push_back(
               {field.neighbourhood().nodes[i].index, onset.time - start + field.delay(i)});
+          heed();
           owners_.push_back({index, std::int32_t(fields_.size() - 1), i});
         }
       }
@@ -31,6 +35,7 @@ class Seeding {
     const auto [source, field, node] = owners_[seed];
     SeedSlopes slopes{source, {}, {}};
     if (field < 0) return slopes;
+    heed_interrupt();
     fields_[field].evaluate(node, &slopes.by_position, &by_speed_);
     const std::vector<ZoneRun>& runs = zone_runs(field);
     slopes.by_speed.reserve(runs.size());
@@ -76,10 +81,12 @@ class Seeding {
 
 void Solver::set_medium(std::span<const double> tensors, std::optional<Diffusion> diffusion) {
   const std::unique_lock writing(medium_lock_);
+  has_medium_ = false;
   domain_->set_anisotropy(tensors);
   diffusion_ = diffusion;
   stencil_.reset();
   if (diffusion) stencil_ = domain_->stencil();
+  has_medium_ = true;
 }
 
 std::unique_ptr<Solver::Workspace> Solver::borrow() const {
@@ -93,6 +100,7 @@ std::unique_ptr<Solver::Workspace> Solver::borrow() const {
 Outcome Solver::solve(const Problem& problem, const std::int32_t* at, std::span<double> times,
                       bool differentiate) const {
   const std::shared_lock reading(medium_lock_);
+  if (!has_medium_) throw std::runtime_error("another thread's set_anisotropy was interrupted");
   if (diffusion_ && !stencil_) throw std::runtime_error("set_anisotropy failed; call it again");
   const Domain& domain = *domain_;
   auto workspace = borrow();

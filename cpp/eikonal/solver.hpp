@@ -51,6 +51,7 @@ class Solver {
   std::unique_ptr<Domain> domain_;
   std::optional<Diffusion> diffusion_;
   std::unique_ptr<Stencil> stencil_;
+  bool has_medium_ = false;
   mutable std::shared_mutex medium_lock_;
   mutable std::mutex idle_lock_;
   mutable std::vector<std::unique_ptr<Workspace>> idle_;  // fresh pages cost a tenth of a solve

@@ -1,5 +1,7 @@
 #include "eikonal/wave_system.hpp"
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -108,6 +110,7 @@ void WaveSystem::pass(Vector& b, Vector& x, bool transposed) const {
   x.setZero(rows());
   const std::size_t last = stops_.size() - 1, windows = last + kDepth - 1;
   for (std::size_t count = 1; count <= windows; ++count) {
+    heed_interrupt();
     const std::size_t lead = transposed ? windows + 1 - count : count;
     const std::size_t begin = stops_[lead - std::min(lead, kDepth)];
     const std::size_t end = stops_[std::min(lead, last)],

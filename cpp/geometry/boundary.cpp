@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 
 std::vector<std::array<std::int32_t, 4>> boundary_faces(std::span<const Vec3> points,
@@ -27,7 +29,9 @@ std::vector<std::array<std::int32_t, 4>> boundary_faces(std::span<const Vec3> po
   }
   std::partial_sum(end.begin(), end.end(), end.begin());
   std::vector<Face> faces(4 * cells);
+  Heed heed;
   for (std::int32_t cell = 0; cell < std::int32_t(cells); ++cell) {
+    heed();
     const auto c = sorted_corners(cell);
     faces[end[c[0]]++] = {c[1], c[2], cell};
     faces[end[c[0]]++] = {c[1], c[3], cell};
@@ -38,6 +42,7 @@ std::vector<std::array<std::int32_t, 4>> boundary_faces(std::span<const Vec3> po
   std::vector<std::array<std::int32_t, 4>> boundary;
   const auto key = [](const Face& f) { return std::int64_t(f.middle) << 32 | f.highest; };
   for (std::int32_t lowest = 0; lowest < std::int32_t(points.size()); ++lowest) {
+    heed();
     const auto first = faces.begin() + (lowest ? end[lowest - 1] : 0);
     const auto last = faces.begin() + end[lowest];
     std::sort(first, last, [&](const Face& a, const Face& b) { return key(a) < key(b); });

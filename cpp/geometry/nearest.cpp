@@ -4,6 +4,8 @@
 #include <limits>
 #include <numeric>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -82,6 +84,7 @@ SimplexTree::SimplexTree(std::span<const Vec3> points, std::span<const std::int3
   // Halve each range at the median of its longest axis, judged from a few of its centres.
   const auto split = [&](auto&& self, std::size_t begin, std::size_t end) -> void {
     if (end - begin <= kLeaf) return;
+    if (end - begin > 1 << 16) heed_interrupt();
     Vec3 low{kInfinity, kInfinity, kInfinity}, high = low * -1;
     for (std::size_t i = begin; i < end; i += 1 + (end - begin) / 64) {
       const Vec3 at{centres[i].at[0], centres[i].at[1], centres[i].at[2]};

@@ -1,6 +1,5 @@
 #include "mcmc/chains.hpp"
 
-#include <thread>
 #include <utility>
 
 #include "mcmc/langevin.hpp"
@@ -102,34 +101,19 @@ void Chains::record(const Chain& chain, const Transition& transition, double* po
 }
 
 void Chains::run(int warmup, int draws, double* points, double* reports, const Workers& workers) {
-  std::atomic<std::int64_t> steps = 0, next = 0, finished = 0;
-  std::atomic<bool> stopped = false;
-  const auto work = [&](bool polls) {
-    for (std::int64_t index = next++; index < count(); index = next++, ++finished) {
-      Chain& chain = chains_[index];
-      for (std::int64_t i = -warmup; i < draws && !stopped; ++i, ++steps) {
-        const Transition transition = advance(chain, i < 0);
-        if (i < 0) {
-          chain.kernel->adapt(chain.state, transition, int(warmup + i + 1), warmup);
-        } else {
-          const std::size_t row = index * draws + i;
-          record(chain, transition, points + row * dim(), reports + row * 4);
-        }
-        if (polls) workers.poll(steps);
+  std::atomic<std::int64_t> steps = 0;
+  const Workers by_steps{workers.threads, [&](std::int64_t) { workers.progress(steps); }};
+  parallel_for(count(), by_steps, [&](std::int64_t index, int thread) {
+    Chain& chain = chains_[index];
+    for (std::int64_t i = -warmup; i < draws; ++i, ++steps) {
+      const Transition transition = advance(chain, i < 0);
+      if (i < 0) {
+        chain.kernel->adapt(chain.state, transition, int(warmup + i + 1), warmup);
+      } else {
+        const std::size_t row = index * draws + i;
+        record(chain, transition, points + row * dim(), reports + row * 4);
       }
-    }
-    while (polls && finished < count() && !stopped) {  // the caller's thread still heeds Ctrl-C
-      std::this_thread::sleep_for(std::chrono::microseconds(500));
-      workers.poll(steps);
-    }
-  };
-  const int threads = std::min(workers.threads, count());
-  parallel_for(threads, {threads, {}}, [&](std::int64_t, int thread) {
-    try {
-      work(thread == 0 && workers.poll);
-    } catch (...) {
-      stopped = true;
-      throw;
+      if (thread == 0) workers.progress(steps);
     }
   });
 }

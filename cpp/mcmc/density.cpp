@@ -11,6 +11,7 @@ Vector Density::variables(const Vector& z) const {
 }
 
 void Density::evaluate(State& state) {
+  heed_();
   xi_ = variables(state.z).head(boxed_), own_ = state.z.tail(dim() - boxed_);
   stretch_ = std::sqrt(2 / std::numbers::pi) * (-0.5 * state.z.head(boxed_).array().square()).exp();
   model_->predict(xi_, outputs_);
@@ -24,6 +25,7 @@ void Density::evaluate(State& state) {
 }
 
 Matrix Density::metric() {
+  heed_interrupt();
   Vector of_output, of_own;
   likelihood_.information(outputs_, own_, of_output, of_own);
   const Matrix jacobian =

@@ -8,6 +8,8 @@
 #include <Eigen/Core>
 #include <memory>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 
 using Vector = Eigen::VectorXd;
@@ -77,6 +79,7 @@ class Density {
   const Prior& prior_;
   int boxed_;
   Vector xi_, own_, stretch_, outputs_, by_output_, by_xi_, by_own_;
+  Heed heed_{8};
 };
 
 }  // namespace cardiobayes

@@ -58,7 +58,6 @@ struct Cables {
   const Pacing& pacing;
   Cells cells;
   Floats coupling, step;
-  const std::function<void(std::int64_t)>& poll;
 
   struct Activity {
     Floats rise, highest, open;  // the largest gain in v, v itself, and h where v is high
@@ -113,7 +112,7 @@ struct Cables {
     const Floats pulse_end = stimulate ? state.time + pacing.pulse : state.time;
     Floats stretch = all(1), lost{};
     for (std::int64_t steps = 1; simd::less(state.time, end); ++steps) {
-      if (poll && steps % 4096 == 0) poll(-1);
+      if (steps % 256 == 0) heed_interrupt();
       const Ints running = state.time < end;
       const Floats length = running ? simd::min(stretch * step, end - state.time) : Floats{};
       const Floats pulse = simd::min(simd::max(pulse_end - state.time, Floats{}), length);
@@ -208,10 +207,8 @@ void pace_cables(const Model& model, const Pacing& pacing, std::span<const float
                  std::span<float> results, const Workers& workers) {
   const std::int64_t rows = cables.size() / kCableColumns;
   std::atomic<std::int64_t> done = 0;
-  const std::function<void(std::int64_t)> silent, poll = [&](std::int64_t) {
-    if (workers.poll) workers.poll(done);
-  };
-  parallel_for((rows + kLanes - 1) / kLanes, {workers.threads, poll}, [&](auto group, int thread) {
+  const Workers by_rows{workers.threads, [&](std::int64_t) { workers.progress(done); }};
+  parallel_for((rows + kLanes - 1) / kLanes, by_rows, [&](auto group, int) {
     [[maybe_unused]] const FlushSubnormals flush;
     const std::int64_t first = group * kLanes, lanes = std::min<std::int64_t>(kLanes, rows - first);
     float given[kCableColumns][kLanes];
@@ -219,13 +216,10 @@ void pace_cables(const Model& model, const Pacing& pacing, std::span<const float
       const float* row = &cables[std::min(first + lane, rows - 1) * kCableColumns];
       for (int k = 0; k < kCableColumns; ++k) given[k][lane] = row[k];
     }
-    const std::vector<Floats> columns = Cables{model,
-                                               pacing,
-                                               simd::load<Cells>(given),
-                                               simd::load<Floats>(given[kCoefficients]),
-                                               simd::load<Floats>(given[kCoefficients + 1]),
-                                               thread ? silent : poll}
-                                            .pace();
+    const std::vector<Floats> columns =
+        Cables{model, pacing, simd::load<Cells>(given), simd::load<Floats>(given[kCoefficients]),
+               simd::load<Floats>(given[kCoefficients + 1])}
+            .pace();
     for (int lane = 0; lane < lanes; ++lane) {
       for (std::size_t k = 0; k < columns.size(); ++k) {
         results[(first + lane) * columns.size() + k] = columns[k][lane];

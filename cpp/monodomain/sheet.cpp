@@ -125,7 +125,7 @@ void Sheet::sweep(int steps, int threads) {
       std::clamp(count / std::max(kLeastShare, 2 * kSweepSteps * reach_), 1, threads);
   if (std::ssize(logs_) < shares) logs_.resize(shares);
   const auto border = [&](std::int64_t share) { return int(share * count / shares); };
-  const Workers workers{shares, {}};
+  const Workers workers{shares};
   parallel_for(shares, workers, [&](std::int64_t share, int) {
     [[maybe_unused]] const FlushSubnormals flush;
     const int begin = border(share), end = border(share + 1);

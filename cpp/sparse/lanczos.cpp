@@ -3,6 +3,8 @@
 #include <Eigen/Eigenvalues>
 #include <random>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -45,8 +47,11 @@ void subtract_product(const Row* v, const Square h, std::size_t rows, Row* w) {
 
 template <class Body>
 void by_tiles(std::size_t rows, std::size_t blocks, Body body) {
-  for (std::size_t first = 0; first < rows; first += kTile)
+  Heed heed;
+  for (std::size_t first = 0; first < rows; first += kTile) {
+    heed(blocks);
     for (std::size_t j = 0; j < blocks; ++j) body(j, first, std::min(kTile, rows - first));
+  }
 }
 
 // Removes from w its part along the blocks, and gives the coefficients.

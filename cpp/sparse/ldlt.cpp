@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -46,6 +48,7 @@ void eliminate(Front& front, double* pivots) {
     if (k < end) update<1>(front, k, pivots, j);
   };
   for (std::size_t first = 0; first < front.width; first += kGroup) {
+    if (first) heed_interrupt();
     const std::size_t end = std::min(first + kGroup, front.width);
     for (std::size_t j = first; j < front.size; ++j) {
       apply(first, std::min(j, end), j);
@@ -65,7 +68,9 @@ Ldlt::Ldlt(const Ordering& ordering, std::span<const double> values, double shif
   const Columns &matrix = ordering.matrix, &factor = ordering.factor;
   std::vector<std::vector<Front>> waiting(ordering.size());  // for the column that each feeds
   std::vector<std::int32_t> place(ordering.size()), places;
+  Heed heed;
   for (std::size_t first = 0, last = 0; first < ordering.size(); first = ++last) {
+    heed(1 + factor[first].size());
     while (continues(factor, last)) ++last;
     const std::size_t size = 1 + factor[first].size();
     Front front{last, last + 1 - first, size, std::vector<double>(size * size)};
@@ -169,6 +174,7 @@ void Ldlt::colour(const double* b, double* x, std::size_t columns, const Workers
 void Ldlt::inverse_diagonal(double* diagonal) const {
   const Columns& factor = ordering_.factor;
   std::vector<double> inverse(value_.size()), own(pivot_.size());
+  Heed heed;
   for (std::size_t first = pivot_.size(); first > 0;) {
     const std::size_t last = --first;
     while (first > 0 && continues(factor, first - 1)) --first;
@@ -184,6 +190,7 @@ void Ldlt::inverse_diagonal(double* diagonal) const {
       }
     }
     for (std::size_t c = z.width; c-- > 0;) {
+      heed(size);
       const std::size_t j = first + c, count = size - c - 1;
       const double* const l = value_.data() + start_[j];
       double* const out = z.column(c) + c + 1;

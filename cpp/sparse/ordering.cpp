@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -25,7 +27,9 @@ Indices minimum_degree(std::span<const std::int32_t> start, std::span<const std:
 Columns fill_in(const Columns& matrix, std::size_t size) {
   Columns factor;
   Indices first_child(size, -1), sibling(size), rows, merged;
+  Heed heed;
   for (std::size_t j = 0; j < size; ++j) {
+    heed();
     rows.assign(matrix[j].begin() + 1, matrix[j].end());
     for (std::int32_t child = first_child[j]; child >= 0; child = sibling[child]) {
       merged.clear();

@@ -23,13 +23,12 @@ struct Problem {
 };
 
 // Empty on failure.
-std::vector<Slice> cut_spectrum(const Problem& problem, double spacing, const Workers& workers) {
+std::vector<Slice> cut_spectrum(const Problem& problem, double spacing) {
   const int wanted = problem.eigenvalues.size();
   std::vector<Slice> slices;
   double low = 0;
   for (int first = 0, tries = 0, halvings = 0; first < wanted; ++tries) {
     if (tries > 100 + wanted) return {};
-    if (workers.poll) workers.poll(0);
     // The last slice aims a little beyond the end, to save another for one or two eigenvalues.
     const int left = wanted - first + 4, aim = left / std::max(1, (left + kSlice / 2) / kSlice);
     const double high = low + aim * spacing;
@@ -70,8 +69,7 @@ bool satisfies(const Problem& problem, const Block& x, const Row& lambda, double
   return std::sqrt(squares.sum()) <= 1e-6 * scale + 1e-12 * largest;
 }
 
-bool resolve(const Problem& problem, const Slice& slice, double shift,
-             const std::function<void()>& between_steps) {
+bool resolve(const Problem& problem, const Slice& slice, double shift) {
   const Ldlt factor(problem.ordering, problem.values, shift);
   if (!factor.exists()) return false;
   const int count = slice.end - slice.first, size = problem.ordering.size();
@@ -82,7 +80,7 @@ bool resolve(const Problem& problem, const Slice& slice, double shift,
   std::vector<int> inside;
   const auto eigenvalue = [&](int k) { return shift + 1 / ritz.theta[k]; };
   for (int goal = std::min(most, 2 * count + 13 * kBlock);;) {
-    while (lanczos.dimension() < goal) lanczos.step(), between_steps();
+    while (lanczos.dimension() < goal) lanczos.step(), heed_interrupt();
     ritz = lanczos.ritz();
     inside.clear();
     double worst = 0;
@@ -120,16 +118,13 @@ bool resolve(const Problem& problem, const Slice& slice, double shift,
 bool lowest_eigenpairs(const Ordering& ordering, std::span<const double> values, double spacing,
                        std::span<double> eigenvalues, double* vectors, const Workers& workers) {
   const Problem problem{ordering, values, eigenvalues, vectors};
-  const std::vector<Slice> slices = cut_spectrum(problem, spacing, workers);
+  const std::vector<Slice> slices = cut_spectrum(problem, spacing);
   std::atomic<bool> resolved = !slices.empty();
-  parallel_for(slices.size(), workers, [&](std::size_t item, int thread) {
+  parallel_for(slices.size(), workers, [&](std::size_t item, int) {
     const Slice& slice = slices[item];
-    const auto between_steps = [&] {
-      if (thread == 0 && workers.poll) workers.poll(item);
-    };
     // A shift that lands on an eigenvalue, or gives a tiny pivot, is moved.
     for (const double place : {0.5, 0.46, 0.57})
-      if (resolve(problem, slice, std::lerp(slice.low, slice.high, place), between_steps)) return;
+      if (resolve(problem, slice, std::lerp(slice.low, slice.high, place))) return;
     resolved = false;
   });
   return resolved;

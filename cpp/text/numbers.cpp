@@ -14,6 +14,8 @@
 #include <xlocale.h>
 #endif
 
+#include "core/interrupt.hpp"
+
 namespace cardiobayes {
 namespace {
 
@@ -126,6 +128,7 @@ Scan scan_numbers(std::string_view text, std::span<const std::string> keywords,
   const char* const end = at + text.size();
   std::size_t count = 0;
   std::int32_t width = 0;
+  Heed heed;
   while (at < end) {
     if (is_blank(*at)) {
       ++at;
@@ -133,6 +136,7 @@ Scan scan_numbers(std::string_view text, std::span<const std::string> keywords,
       at += *at == '\r' && at + 1 < end && at[1] == '\n' ? 2 : 1;
       scan.widths.push_back(width);
       width = 0;
+      heed();
     } else if (*at == '#') {
       at = std::find_if(at, end, is_line_end);
     } else {

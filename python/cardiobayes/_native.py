@@ -1,14 +1,17 @@
 """Loads the compiled module that suits this processor, and settles thread counts."""
 
 import os
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
-from . import _checks
+from . import _checks, _threads  # noqa: F401, the compiled module calls it
 
 LEVELS = ("baseline", "v3", "v4")
 MAX_THREADS = 1024
+_FORKED = 0x40  # Linux's PF_FORKNOEXEC
 
 
 def _choose_level() -> str:
@@ -24,13 +27,21 @@ def _choose_level() -> str:
     return max((b for b in built if LEVELS.index(b) <= highest), key=LEVELS.index, default=built[0])
 
 
+def _inherited_openmp() -> bool:
+    """Whether this process is a fork that has GNU OpenMP already, whose threads may be lost."""
+    with suppress(OSError):  # off Linux
+        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+        return bool(flags & _FORKED) and b"libgomp" in Path("/proc/self/maps").read_bytes()
+    return False
+
+
+_threaded_process = None if _inherited_openmp() else os.getpid()
 instruction_set = _choose_level()
 core: Any = import_module(f"{__package__}._core_{instruction_set}")
-_process = os.getpid()
 
 
 def thread_count(threads: int | None) -> int:
     """The threads to use: OpenMP's default for None, and one after a fork, where libgomp hangs."""
     wanted = core.default_threads() if threads is None else threads
     wanted = _checks.whole("threads", wanted, 1, MAX_THREADS)
-    return wanted if os.getpid() == _process else 1
+    return wanted if os.getpid() == _threaded_process else 1

@@ -17,7 +17,9 @@ class MeshLayout:
     """Nodes and cells are flat already."""
 
     def __init__(self, mesh: Mesh) -> None:
-        self._mesh = mesh
+        # Checked again, and copied, since the user may edit them before and after.
+        self._mesh = Mesh(mesh.points.copy(), [block.copy() for block in mesh.blocks])
+        _checks.coordinates("points", self._mesh.points)
         self.n_nodes, self.n_cells = mesh.n_points, mesh.n_cells
         self.node_shape: tuple[int, ...] = (self.n_nodes,)
         self.cell_shape: tuple[int, ...] = (self.n_cells,)
@@ -26,9 +28,7 @@ class MeshLayout:
         self.is_flat = bool((mesh.points[:, 2] == mesh.points[0, 2]).all())  # across z
 
     def prepare(self, zones: NDArray[np.int32]) -> Any:
-        checked = Mesh(self._mesh.points, self._mesh.blocks)  # they may have been edited since
-        _checks.coordinates("points", checked.points)
-        return core.Solver(checked.points, checked.blocks, zones)
+        return core.Solver(self._mesh.points, self._mesh.blocks, zones)
 
     def cell_name(self, cell: int) -> str:
         return f"cell {cell}"
