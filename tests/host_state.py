@@ -87,6 +87,7 @@ def check_public_calls():
     for name in [*LIBRARIES.split(), *["jax"] * bool(find_spec("jax"))]:
         import_module(name)
     warnings.filterwarnings("ignore", "The result d")  # so few draws do not converge
+    state()  # looking at plotly's settings imports more of it
     before = state()
     for name in calls():
         changed = {key: value for key, value in state().items() if value != before[key]}

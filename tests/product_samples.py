@@ -181,7 +181,7 @@ def calibration():
 
 @sample
 def shape_posterior():
-    return shape_model().posterior(sheet().points[:9], np.arange(9), sd=1.0)
+    return shape_model().posterior(sheet().points[:30], np.arange(30), sd=1.0)
 
 
 @sample
@@ -208,7 +208,7 @@ def s1s2_field():
 @sample
 def alignment():
     mesh = left_atrium(400)
-    return cb.register(mesh.points[::4] + 1, mesh)
+    return cb.register(mesh.points[::4] + 1, None, mesh.points, {"atrium": mesh.cells})
 
 
 @sample
@@ -242,7 +242,7 @@ USES = {
     "shape_posterior": lambda shapes: shapes.sample(2),
     "eigenbasis": lambda basis: basis.vectors,
     "field": velocities,
-    "markov_field": velocities,
+    "markov_field": lambda field: (field.sd, field.sample(2), field.at(POINTS)),
     "wave_field": velocities,
     "s1s2_field": lambda field: (field.mean, field.sd),
     "table": lambda table: table.values,

@@ -31,6 +31,7 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 app.command(personalise.demo)
 app.command(personalise.personalise)

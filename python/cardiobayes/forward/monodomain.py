@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _checks
 from .._checks import Bools, Floats
 from .._native import core, thread_count
+from .._threads import heed_interrupt
 from ..anatomy.fibres import cell_fibres
 from ..anatomy.mesh import Mesh
 from ..anatomy.simplices import unit
@@ -140,6 +141,7 @@ class Monodomain:
             batch = groups[done : done + threads]
             sheets = [self._sheet(group, initial[:, group][..., order]) for group in batch]
             for first, last, charge in stretches(stimuli, nodes, origin, self.step, stops):
+                heed_interrupt()  # stretches may be too short for the compiled code to look
                 gain = np.empty(0) if charge is None else charge[order]
                 core.advance_sheets(sheets, last - first, gain, threads)
                 for group, sheet in zip(batch, sheets, strict=True) if last in frame_at else ():

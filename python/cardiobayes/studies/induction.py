@@ -70,12 +70,12 @@ class Induction:
         return self.name, self.sites, self._fixed
 
     def runs(
-        self, tissue: Monodomain, dead: Bools, watch: float, tick: Callable[[float], None]
+        self, tissue: Monodomain, dead: Bools, watch: float
     ) -> Iterator[tuple[TissueRun, float] | None]:
         """Each attempt's run, with the time at which its pacing ended; None if nothing captured."""
 
         def run(stimuli: list[Stimulus], duration: float) -> TissueRun:
-            return tissue.run(stimuli, duration, threads=1, progress=tick)
+            return tissue.run(stimuli, duration, threads=1)
 
         for stimuli in self._timed(dead, run) if self._fixed is None else self._fixed:
             end = max((s.start + s.duration for s in stimuli), default=0.0)

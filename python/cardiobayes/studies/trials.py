@@ -1,15 +1,14 @@
 """Each draw of an atrium under each plan: on threads or a cluster, and resumed after a kill."""
 
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from threading import Event
 from typing import Any
 
 from .._blas import serial_blas
 from .._checks import Bools
 from .._saving import PathLike
+from .._threads import thread_pool
 from ..anatomy.mesh import Mesh
 from ..errors import naming
 from ..forward.monodomain import Monodomain
@@ -91,18 +90,8 @@ class Trials:
 
     def _on_threads(self, trials: list[Trial], threads: int) -> Generator[tuple[int, Verdict]]:
         """Draws end at different times and take their own steps, so none shares a vector."""
-        abandoned = Event()
-
-        def tick(_share: float) -> None:
-            if abandoned.is_set():
-                raise KeyboardInterrupt
-
-        with serial_blas(), ThreadPoolExecutor(threads) as pool:
-            try:
-                yield from enumerate(pool.map(lambda t: self._induce(*t, tick)[:2], trials))
-            finally:
-                abandoned.set()
-                pool.shutdown(cancel_futures=True)
+        with serial_blas(), thread_pool(threads) as pool:
+            yield from enumerate(pool.map(lambda trial: self._verdict(trial, 1), trials))
 
     def _on_cluster(
         self, trials: list[Trial], cluster: Cluster, progress: Progress | None
@@ -116,14 +105,14 @@ class Trials:
         return self._induce(*trial)[:2]
 
     def _induce(
-        self, draw: Draw, ablated: Bools, tick: Callable[[float], None] = lambda _: None
+        self, draw: Draw, ablated: Bools
     ) -> tuple[Rhythm, bool, tuple[Monodomain, TissueRun] | None]:
         """The first sustained rhythm, whether any stimulus captured, and the run that led to it."""
         dead, captured = draw.scar | ablated, False
         with naming(f"draw {draw.number}"):
             mesh = self.mesh if draw.points is None else Mesh(draw.points, self.mesh.blocks)
             tissue = Monodomain(mesh, scar=dead, **draw.parameters | self.options)
-        for run, end in filter(None, self.induction.runs(tissue, dead, self.watch, tick)):
+        for run, end in filter(None, self.induction.runs(tissue, dead, self.watch)):
             captured, watch = True, (end, end + self.watch)
             rhythm = self.obstacles.rhythm(run.activations, watch, draw.scar, ablated)
             if rhythm.outcome != NONE:
