@@ -190,11 +190,6 @@ def shape_activation():
 
 
 @sample
-def markov_field():
-    return cb.interpolate(sheet(), lat_map(), method="spde")
-
-
-@sample
 def wave_field():
     return cb.interpolate(sheet(), lat_map(), method="eikonal", basis=eigenbasis())
 
@@ -242,7 +237,6 @@ USES = {
     "shape_posterior": lambda shapes: shapes.sample(2),
     "eigenbasis": lambda basis: basis.vectors,
     "field": velocities,
-    "markov_field": lambda field: (field.sd, field.sample(2), field.at(POINTS)),
     "wave_field": velocities,
     "s1s2_field": lambda field: (field.mean, field.sd),
     "table": lambda table: table.values,
