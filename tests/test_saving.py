@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -228,6 +229,25 @@ def test_a_command_explains_a_full_disk_and_keeps_its_figure(tmp_path, format, c
     with files_limited_to(2000):
         assert main([*map(str, command)]) == 2
     assert f"cannot write {figure}" in capsys.readouterr().err and held(tmp_path) == before
+
+
+def test_a_command_explains_that_what_it_prints_did_not_fit(tmp_path):
+    command = [sys.executable, "-Bm", "cardiobayes", "inspect", samples.CASE.with_name("map.csv")]
+    with (tmp_path / "printed").open("w") as file, files_limited_to(10):
+        process = subprocess.Popen(
+            command, stdout=file, stderr=subprocess.PIPE, text=True, restore_signals=False
+        )
+    assert process.communicate()[1].splitlines() == ["error: [Errno 27] File too large"]
+    assert process.returncode == 2
+
+
+def test_figures_go_with_their_result(tmp_path):
+    put(tmp_path, {"figures/mine.png": b"mine", "figures/beats.svg": b"earlier"})
+    report = samples.marks_report()
+    report.save(tmp_path, overwrite=True, report=False)
+    assert "figures/beats.svg" in held(tmp_path)
+    report.save(tmp_path, overwrite=True, report=False, figures=False)
+    assert [name for name in held(tmp_path) if "figures" in name] == ["figures/mine.png"]
 
 
 def test_shorter_series_and_models_leave_none_of_the_earlier_files(tmp_path):

@@ -106,5 +106,10 @@ def whole(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:
     return int(value)
 
 
+def progress(callback: Any) -> None:
+    if callback is not None and not callable(callback):
+        raise InputError(f"progress is {callback!r}; give a function, or None")
+
+
 def seed(value: Any) -> int:
     return whole("seed", value, 0, 2**63 - 1)

@@ -56,12 +56,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            return app(arguments, exit_on_error=False) or 0
+            status = app(arguments, exit_on_error=False) or 0
+        print(end="", flush=True)
+        return status
     except CycloptsError:
         return BAD_INPUT  # already explained
     except (InputError, ConvergenceError) as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else NOT_CONVERGED
+    except OSError as error:  # as when the output is sent to a full disk
+        print(f"error: {error}", file=sys.stderr)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            sys.stdout = None  # or Python would try again as it exits
+        return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
 

@@ -85,8 +85,7 @@ class Eikonal:
         (nodes,), with the batch as a first axis if any argument has one.
         """
         speeds, table, batched = self._problem(speed, sources, source_times)
-        if progress is not None and not callable(progress):
-            raise InputError(f"progress is {progress!r}; give a function of one number, or None")
+        _checks.progress(progress)
         nodes = None if at is None else self._layout.nodes("at", at)
         times = self._solver().solve(
             speeds, table.nodes, table.rows, nodes, thread_count(threads), progress

@@ -125,8 +125,7 @@ class Monodomain:
             raise InputError(
                 f"duration is {length:g} ms and the limit is {LONGEST_RUN:g}; go on from run.state"
             )
-        if progress is not None and not callable(progress):
-            raise InputError(f"progress is {progress!r}; give a function of one number, or None")
+        _checks.progress(progress)
         origin, initial = self._initial(state)
         steps = max(math.ceil(length / self.step - 1e-6), 1)
         shown = self._frame_steps(frame_every, steps)

@@ -90,8 +90,7 @@ def restitution(
     width = 0.0 if resolution is None else float(_checks.finite("resolution", resolution, ()))
     if resolution is not None and not 0.01 <= width <= s1 / 2:
         raise InputError(f"resolution is {width}; give from 0.01 ms to half of s1, or None")
-    if progress is not None and not callable(progress):
-        raise InputError(f"progress is {progress!r}; give a function of one number, or None")
+    _checks.progress(progress)
     nodes, dx, near, far = _cable(length, probes, spacing)
 
     diffusivity, *taus = map(checked_parameter, PARAMETERS, rows.T)

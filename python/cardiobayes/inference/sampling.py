@@ -128,8 +128,7 @@ def run_chains(
         raise InputError(f"the likelihood is a {type(likelihood).__name__}; give a cb.Gaussian")
     if not isinstance(prior, Prior):
         raise InputError(f"the prior is a {type(prior).__name__}; give a cb.Prior")
-    if progress is not None and not callable(progress):
-        raise InputError(f"progress is {progress!r}; give a function, or None")
+    _checks.progress(progress)
     cap = check_options(sampler, chains, draws, max_draws, model.dim)
     warmup = _checks.whole("warmup", warmup, 0)
     threads, rng = thread_count(threads), np.random.default_rng(_checks.seed(seed))

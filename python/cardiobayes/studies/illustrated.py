@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import __version__
 from .._native import instruction_set
-from .._saving import SUMMARY, PathLike, named, replacing_files
+from .._saving import SUMMARY, PathLike, check_output, named, replacing_files
 from ..errors import InputError
 from ..report.content import Report
 from ..report.page import fragment, page
@@ -76,25 +76,24 @@ class Illustrated(ABC):
             shown = (target / "figures").glob("*") if overwrite and figures is not None else ()
             return [*named(self.FILES)(target), *filter(self._is_own_figure, shown)]
 
-        failure = None
+        check_output(folder, self.FILES, overwrite)
+        pictures, failure = {}, None
+        try:
+            if report:
+                pictures["report.html"] = self._page().encode(errors="replace")
+            if figures:
+                pictures |= {f"figures/{k}": v for k, v in self._images(figures).items()}
+        except Exception as error:  # no fault in a picture may cost the numbers
+            failure = error
         with replacing_files(folder, SUMMARY, earlier, overwrite) as staged:
             self._write_numbers(staged)
             (staged / SUMMARY).write_text(json.dumps(self.summary, indent=1) + "\n", "utf-8")
-            try:
-                if report:
-                    (staged / "report.html").write_text(self._page(), "utf-8", errors="replace")
-                if figures:
-                    self._write_figures(staged / "figures", figures)
-            except OSError:
-                raise
-            except Exception as error:  # no fault in a picture may cost the numbers
-                failure = error
-            names = [Path(name) for name in self.FILES if (staged / name).exists()]
-            names += sorted(path.relative_to(staged) for path in staged.glob("figures/*"))
+            names = [*(name for name in self.FILES if (staged / name).exists()), *pictures]
+            _write(staged, pictures)
         if failure:
             message = f"the result is saved in {folder}, but its report failed: {failure!r}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-        return [folder / name for name in names]
+        return [Path(folder, name) for name in names]
 
     def save_figures(
         self, folder: PathLike, format: FigureFormat = "png", *, overwrite: bool = False
@@ -103,13 +102,13 @@ class Illustrated(ABC):
         _check_format(format)
         names = [f"{name}.{format}" for name in self.figure_names]
         with replacing_files(folder, names[0], named(names), overwrite) as staged:
-            self._write_figures(staged, format)
+            _write(staged, self._images(format))
         return [Path(folder, name) for name in names]
 
-    def _write_figures(self, folder: Path, format: FigureFormat) -> None:
-        folder.mkdir(exist_ok=True)
-        for name in self.figure_names:
-            (folder / f"{name}.{format}").write_bytes(rendered(self.figure(name), format))
+    def _images(self, format: FigureFormat) -> dict[str, bytes]:
+        return {
+            f"{name}.{format}": rendered(self.figure(name), format) for name in self.figure_names
+        }
 
     def _is_own_figure(self, path: Path) -> bool:
         try:
@@ -137,6 +136,12 @@ def rendered(figure: "Figure", format: str) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format=format)
     return image.getvalue()
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def _check_format(format: str) -> None:
