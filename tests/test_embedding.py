@@ -64,6 +64,19 @@ def test_threads_may_share_an_object(name):
             assert_equal(found, expected)
 
 
+def test_whole_studies_on_several_threads_write_what_they_write_alone(tmp_path):
+    def study(name):
+        case, basis = samples.case(), samples.eigenbasis()
+        result = cb.personalise(case, refine=False, chains=2, draws=30, threads=2)
+        field = cb.interpolate(samples.sheet(), samples.lat_map(), basis=basis, threads=2)
+        files = result.save(tmp_path / name / "a") + field.save(tmp_path / name / "b")
+        return [hash(file.read_bytes()) for file in files if file.suffix != ".npz"]
+
+    alone = study("alone")
+    with ThreadPoolExecutor(2) as pool:
+        assert [*pool.map(study, "xy")] == [alone, alone]
+
+
 def test_a_solve_sees_one_whole_anisotropy_while_another_thread_changes_it():
     solver, media = cb.Eikonal(samples.block((40, 40), 1.0)), [None, np.diag([1, 0.2, 1])]
     allowed = [solver.set_anisotropy(m) or solver.solve(1, [0]).tobytes() for m in media]

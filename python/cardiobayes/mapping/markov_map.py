@@ -50,8 +50,11 @@ class MarkovMap(Fitted):
         count = len(self._sites)
         if count > MOST_DENSE or count * len(self.shell.points) > MOST_ENTRIES:
             return self._by_precision()
-        data = np.arange(count), self._level, np.diag(self._noise)
-        return lambda kappa2, signal: ByCovariance(self._field, kappa2, np.array([[signal]]), *data)
+        return partial(self._by_covariance, np.diag(self._noise))
+
+    def _by_covariance(self, noise: Floats, kappa2: float, signal: float) -> ByCovariance:
+        data = np.arange(len(noise)), self._level, noise
+        return ByCovariance(self._field, kappa2, np.array([[signal]]), *data)
 
     def _by_precision(self) -> Condition:
         return partial(ByPrecision, Precisions(self._field, self._noise))

@@ -5,13 +5,13 @@ noise scale s. So s only multiplies V, and costs nothing to change.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
 
 import numpy as np
 
 from .._checks import Floats, Ints
 from . import noise
 from .hyperparameters import newton, quadrature
+from .remembering import Remembering
 from .sites import HeldOut
 from .spde import Conditioned
 
@@ -87,7 +87,7 @@ class Learnt:
         self._condition, self._y, self._level, self._stated = condition, y, level, stated
         centred = y - (np.bincount(level, y) / np.bincount(level))[level]
         self._spread = max(float(centred.std()), 1.0)
-        self._terms = cache(self._find_terms)
+        self._terms = Remembering(self._find_terms)
 
     def start(self, size: float, further: int = 0) -> Floats:
         """A guess for a surface of this size, in mm."""
