@@ -3,8 +3,9 @@
 import numpy as np
 
 from .._checks import Floats, Ints
-from .simplices import edge_ends, edge_keys
-from .topology import connected, side_ends
+from .simplices import connected
+from .surface import edges
+from .topology import side_ends
 
 
 class EdgeGraph:
@@ -13,7 +14,7 @@ class EdgeGraph:
     def __init__(self, points: Floats, triangles: Ints) -> None:
         from scipy.sparse import csr_array
 
-        low, high = edge_ends(np.unique(edge_keys(*side_ends(triangles))))
+        low, high = edges(triangles)[0].T
         self.lengths = np.linalg.norm(points[low] - points[high], axis=1) + 1e-9
         ends = np.r_[low, high].astype(np.int32), np.r_[high, low].astype(np.int32)
         self.matrix = csr_array((np.tile(self.lengths, 2), ends), shape=(len(points),) * 2)

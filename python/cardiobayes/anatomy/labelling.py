@@ -12,8 +12,8 @@ from ..errors import InputError
 from . import topology
 from .mesh import Mesh
 from .projection import Projector
-from .simplices import unit
-from .surface import area_vectors, boundary
+from .simplices import connected, unit
+from .surface import area_vectors, areas, boundary
 
 # A cavity is at least this share of the heart's height deep, and of the wall's volume large.
 LEAST_DEPTH, LEAST_VOLUME = 0.15, 0.02
@@ -55,7 +55,7 @@ def _main_boundary(mesh: Mesh) -> Ints:
     """The boundary without specks and voids."""
     triangles = boundary(mesh)
     piece = topology.pieces(topology.twins(triangles))
-    area = np.bincount(piece, np.linalg.norm(area_vectors(mesh.points, triangles), axis=1))
+    area = np.bincount(piece, areas(mesh.points, triangles))
     if not area.max(initial=0) > 0.9 * area.sum():
         raise InputError(
             f"the mesh's boundary is in {len(area)} pieces, so a cavity is closed or the wall is "
@@ -75,7 +75,7 @@ def _opening(points: Floats, triangles: Ints) -> Floats:
         raise InputError("the mesh is flat, so it is not a ventricle; check its points") from None
     samples = (np.eye(3) / 2 + 1 / 6) @ hull.points[hull.simplices]
     gaps = Projector(points, triangles)(samples.reshape(-1, 3)).distance.reshape(-1, 3)
-    weights = np.linalg.norm(area_vectors(hull.points, hull.simplices), axis=1) * (gaps**2).sum(1)
+    weights = areas(hull.points, hull.simplices) * (gaps**2).sum(1)
     heaviest = np.argsort(weights)[-500:]
     normals, weights = hull.equations[heaviest, :3], weights[heaviest] + 1e-300
     votes = (normals @ normals.T > np.cos(np.radians(20))) * weights
@@ -100,7 +100,7 @@ class _Shell:
     def parts(self, mask: Bools) -> Ints:
         """Connected parts of the mask; each other triangle is a part by itself."""
         first, second = self.neighbours[:, mask[self.neighbours].all(axis=0)]
-        return topology.connected(len(mask), first, second)
+        return connected(len(mask), first, second)
 
     def cups(self) -> tuple[Bools, list[Bools]]:
         """The outer cup and the inner ones, at the highest level that shows most cavities."""
@@ -153,7 +153,7 @@ class _Shell:
         # Of the links that flood together, the one to the lowest neighbour goes first.
         cost = np.r_[1 + level.max(axis=0) + 1e-6 * level.min(axis=0), np.full(len(seeds), 0.5)]
         graph = csr_array((cost, (first, second)), shape=(root + 1, root + 1))
-        tree = topology.connected(root, *minimum_spanning_tree(graph)[:root, :root].nonzero())
+        tree = connected(root, *minimum_spanning_tree(graph)[:root, :root].nonzero())
         return (tree[:, None] == tree[seeds]).argmax(axis=1)
 
     def base(self, basin: Ints) -> Bools:

@@ -11,7 +11,12 @@ UNLIKE = 0.5  # RMS distance from the mean, as a fraction of the mean's radius
 
 def best_turns(arms: Floats, target: Floats) -> Floats:
     """The rotations R that bring each ``arms @ R`` nearest to `target`. Both are centred."""
-    left, _, right = np.linalg.svd(arms.swapaxes(-1, -2) @ target)
+    return nearest_rotations(arms.swapaxes(-1, -2) @ target)
+
+
+def nearest_rotations(matrices: Floats) -> Floats:
+    """To each (3, 3) matrix, in least squares."""
+    left, _, right = np.linalg.svd(matrices)
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
     return left @ right
 

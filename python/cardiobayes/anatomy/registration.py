@@ -10,6 +10,7 @@ from .. import _checks
 from .._checks import Floats, Ints
 from ..errors import InputError
 from .icp import Targets, descend, misfit, move, noise_sd, normal_equations, poses_about
+from .procrustes import nearest_rotations
 from .simplices import checked_triangles, unit
 
 FEWEST_POINTS = 12  # twice the unknowns
@@ -117,7 +118,7 @@ def rigid_matrix(matrix: ArrayLike) -> Floats:
         )
     if np.linalg.det(given[:3, :3]) < 0:
         raise InputError("the matrix is a reflection, which no motion gives; check its signs")
-    return poses_about(_nearest_rotation(given[:3, :3])[None], np.zeros(3), given[:3, 3])[0]
+    return poses_about(nearest_rotations(given[:3, :3])[None], np.zeros(3), given[:3, 3])[0]
 
 
 def fit_landmarks(source: ArrayLike, target: ArrayLike) -> Floats:
@@ -136,13 +137,8 @@ def fit_landmarks(source: ArrayLike, target: ArrayLike) -> Floats:
         raise InputError(
             f"the map's landmarks are {ratio:.3g} times as far apart as the mesh's; give both in mm"
         )
-    rotation = _nearest_rotation(arms[1].T @ arms[0])
+    rotation = nearest_rotations(arms[1].T @ arms[0])
     return poses_about(rotation[None], start.mean(axis=0), end.mean(axis=0))[0]
-
-
-def _nearest_rotation(matrix: Floats) -> Floats:
-    left, _, right = np.linalg.svd(matrix)
-    return left * (1, 1, np.sign(np.linalg.det(left @ right))) @ right
 
 
 def _names(

@@ -59,7 +59,7 @@ class ShapeModel(ShapeDistribution):
         points = np.squeeze(_checks.finite("mean", mean))
         if points.ndim == 1 and points.size % 3 == 0:
             points = points.reshape(-1, 3)
-        self.mean = _checks.finite("mean", points, (None, 3))
+        self.mean = _checks.coordinates("mean", points, (None, 3))
         nodes = _checks.whole("the number of nodes", len(self.mean), 3, MAX_NODES)
         self.variances = _checks.positive("variances", variances).ravel()
         self.modes = _modes(modes, len(self.variances), nodes)
@@ -213,7 +213,8 @@ class ShapeModel(ShapeDistribution):
     @classmethod
     def load(cls, path: PathLike) -> "ShapeModel":
         with loading_arrays(path, KIND, VERSION) as arrays:
-            cells = [arrays[f"cells_{number}"] for number in range(int(arrays["blocks"]))]
+            blocks = _checks.whole("blocks", arrays["blocks"].tolist(), 0)
+            cells = [arrays[f"cells_{number}"] for number in range(blocks)]
             numbers = {name: float(arrays[name]) for name in _NUMBERS}
             mean, modes, variances = (arrays[name] for name in ("mean", "modes", "variances"))
             sd = arrays["residual_sd"]

@@ -34,6 +34,15 @@ def edge_ends(keys: Ints) -> tuple[Ints, Ints]:
     return keys >> 32, keys & 0xFFFFFFFF
 
 
+def connected(count: int, first: Ints, second: Ints) -> Ints:
+    """A label for each of `count` items, shared by those that the pairs link."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
 def signed_volumes(points: Floats, tetrahedra: Ints) -> Floats:
     origin = points[tetrahedra[:, 0]]
     a, b, c = (points[tetrahedra[:, k]] - origin for k in (1, 2, 3))

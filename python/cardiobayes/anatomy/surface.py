@@ -7,6 +7,7 @@ from .._checks import Floats, Ints
 from .._native import core
 from ..errors import InputError
 from .mesh import Mesh
+from .simplices import connected, edge_ends, edge_keys
 
 
 def boundary(mesh: Mesh) -> NDArray[np.int32]:
@@ -31,18 +32,12 @@ def areas(points: Floats, triangles: Ints) -> Floats:
 
 def edges(triangles: Ints) -> tuple[Ints, Ints]:
     """The distinct edges (n, 2), lower node first, and how many triangles share each."""
-    ends = np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1).astype(np.int64)
-    keys, counts = np.unique(ends[:, 0] << 32 | ends[:, 1], return_counts=True)
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF]), counts
+    keys, counts = np.unique(edge_keys(triangles, triangles[:, [1, 2, 0]]), return_counts=True)
+    return np.column_stack(edge_ends(keys)), counts
 
 
 def components(cells: Ints) -> Ints:
     """A label for each cell, shared by those that are joined through nodes."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    nodes = int(cells.max()) + 1
     first, others = np.repeat(cells[:, 0], cells.shape[1] - 1), cells[:, 1:].ravel()
-    graph = coo_array((np.ones(len(first), bool), (first, others)), shape=(nodes, nodes))
-    labels = connected_components(graph, directed=False)[1][cells[:, 0]]
+    labels = connected(int(cells.max()) + 1, first, others)[cells[:, 0]]
     return np.unique(labels, return_inverse=True)[1]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._checks import Floats, Ints
+from .simplices import connected
 
 
 def thin(points: Floats, blocks: list[Ints], most: int) -> list[tuple[Ints, Ints]]:
@@ -35,14 +36,11 @@ def thin(points: Floats, blocks: list[Ints], most: int) -> list[tuple[Ints, Ints
 
 def _leaders(points: Floats, pairs: Ints, size: float) -> Ints:
     """The node that each one merges into."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     index = ((points - points.min(axis=0)) / size).astype(np.int64)
     cube = np.ravel_multi_index(tuple(index.T), index.max(axis=0) + 1)
     a, b = pairs[cube[pairs[:, 0]] == cube[pairs[:, 1]]].T
-    graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(points), len(points)))
-    count, group = connected_components(graph, directed=False)
+    group = connected(len(points), a, b)
+    count = group.max() + 1
     sums = np.column_stack([np.bincount(group, axis) for axis in points.T])
     offset = np.sum((points - (sums / np.bincount(group)[:, None])[group]) ** 2, axis=1)
     least = np.full(count, np.inf)

@@ -7,17 +7,8 @@ names the corner. ``twin[side]`` is the side of the neighbour that it is glued t
 import numpy as np
 
 from .._checks import Floats, Ints
-from .simplices import edge_keys
+from .simplices import connected, edge_keys
 from .surface import areas
-
-
-def connected(count: int, first: Ints, second: Ints) -> Ints:
-    """A label for each of `count` items, shared by those that the pairs link."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
 
 
 def following(sides: Ints) -> Ints:
