@@ -11,7 +11,7 @@ import pytest
 
 import cardiobayes as cb
 from cardiobayes.cli import app
-from cardiobayes.studies import case_schema
+from cardiobayes.studies import case_schema, toml_file
 from manual_pages import PAGES, ROOT, page_name, tokens
 
 COMMANDS = [name for name in app if not name.startswith("-")]
@@ -103,9 +103,8 @@ def test_the_python_reference_has_every_name_with_its_signature():
 
 def test_the_case_file_reference_has_the_keys_and_defaults_of_the_schema():
     page = text("case-file.md")
-    for table in case_schema.Table.__subclasses__():
-        for key in table.model_fields:
-            assert re.search(rf"`{key}`|\b{key} = |\[{key}[].]", page), f"{key} is not explained"
+    for key in toml_file.keys_of(case_schema.CaseFile):
+        assert re.search(rf"`{key}`|\b{key} = |\[{key}[].]", page), f"{key} is not explained"
 
     sections = dict(re.findall(r"^## \[+(\w+)\S*\n(.*?)(?=^## |\Z)", page, re.M | re.S))
     schema = case_schema.CaseFile.model_json_schema()

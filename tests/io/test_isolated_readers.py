@@ -24,7 +24,7 @@ def test_an_image_with_huge_coordinates_is_refused_quietly(tmp_path, old):
     path = tmp_path / "image.vti"
     write_mesh(path, Grid(np.ones((20, 4, 4)), 2.0))
     path.write_text(path.read_text().replace(old, old.partition('"')[0] + '"1e308'))
-    with pytest.raises(InputError, match=r"1e\+308.*correct that value"):
+    with pytest.raises(InputError, match=r"1e\+308.*remove stray points"):
         read_mesh(path)
 
 

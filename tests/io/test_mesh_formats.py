@@ -267,7 +267,7 @@ def test_a_stated_unit_is_checked_too(tmp_path):
     with pytest.raises(InputError, match="probably mm"):
         read_mesh(scaled_box(tmp_path, 1)[0], "cm")
     with pytest.raises(InputError, match="no unit makes"):
-        read_mesh(scaled_box(tmp_path, 1e9)[0], "um")
+        read_mesh(scaled_box(tmp_path, 1e7)[0], "um")
     with pytest.raises(InputError, match="one of um, mm, cm, m"):
         read_mesh(tmp_path / "a.mesh", "inch")
     with pytest.warns(UserWarning, match="probably cm"):

@@ -54,7 +54,10 @@ def test_each_way_to_a_surface_finds_the_same_faces(folder, source):
 
 
 def test_keywords_match_in_any_letter_case():
-    from cardiobayes.studies.case_schema import validate
+    from cardiobayes.studies import case_schema, toml_file
+
+    def validate(document):
+        return toml_file.validate(document, case_schema.CaseFile)
 
     def document(spell):
         return {

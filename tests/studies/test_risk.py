@@ -234,9 +234,9 @@ def test_the_command(command, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "has no plan"),
-        ("[plan.a", "as TOML"),
-        ("[plan.a]\nlines = []", "its keys are"),
+        ("", "plan is missing"),
+        ("[plan.a", "not valid TOML"),
+        ("[plan.a]\nlines = []", "did you mean line?"),
         ("[plan.a]\ncost = '5'", "without quotes"),
         ("[plan.a.line]\npath = [1, 2]", "double brackets"),
         ("[plan.a]\nextends = 'b'", "a plan above it"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _checks
 from .._archive import PathLike, loading_arrays, save_arrays
 from .._checks import Bools, Floats
 
@@ -32,7 +33,10 @@ class TissueState:
     @classmethod
     def load(cls, path: PathLike) -> "TissueState":
         with loading_arrays(path, KIND, FORMAT_VERSION) as saved:
-            return cls(saved["voltage"], saved["gate"], float(saved["time"]), saved.get("excited"))
+            parts = [name for name in ("voltage", "gate", "excited") if name in saved]
+            np.broadcast_shapes(*(_checks.finite(name, saved[name]).shape for name in parts))
+            time = float(_checks.finite("time", saved["time"], ()))
+            return cls(saved["voltage"], saved["gate"], time, saved.get("excited"))
 
 
 @dataclass(frozen=True)

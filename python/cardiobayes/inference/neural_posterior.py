@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._archive import PathLike
+from .._archive import PathLike, trying
 from .._checks import Floats
 from ..errors import InputError
 from .calibrator import Calibration, Calibrator, Evidence, resampled
@@ -118,8 +118,12 @@ class NeuralPosterior(Calibrator):
             }
             encoder = Encoder(*(_checks.finite(f.name, arrays[f.name]) for f in fields(Encoder)))
             reach = _checks.floats("reach", arrays["reach"]).reshape(2, len(encoder.centre))
-            mixture(np, weights, encoder(reach, np.zeros_like(reach))[0])  # misshapen parts fail
-            return cls(parameters, wanted, weights, reach, encoder, float(arrays["information"]))
+            with trying("network"):
+                centre = encoder.centre[None]
+                trial = mixture(np, weights, encoder(centre, np.ones_like(centre))[0])
+            _checks.finite("its answer", trial[1], (1, None, len(parameters)))
+            information = float(_checks.finite("information", arrays["information"], ()))
+            return cls(parameters, wanted, weights, reach, encoder, information)
 
     def __repr__(self) -> str:
         sizes = f"{self.reach.shape[1]} outputs to {len(self.parameters)} parameters"

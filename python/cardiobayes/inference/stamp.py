@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._archive import PathLike, loading_arrays, save_arrays
+from .._archive import PathLike, loading_arrays, save_arrays, trying
 from ..errors import InputError
 from .parameters import Parameters
 
@@ -38,7 +38,9 @@ def save_stamped(
 @contextmanager
 def loading_stamped(path: PathLike, kind: str, wanted: dict[str, Any]) -> Iterator[dict[str, Any]]:
     with loading_arrays(path, kind, FORMAT_VERSION) as arrays:
-        check_stamp(json.loads(str(arrays["built_for"])), wanted)
+        text = str(arrays["built_for"])
+        with trying("prior or protocol"):
+            check_stamp(json.loads(text), wanted)
         yield arrays
 
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from .._checks import Floats, Ints
 from ..errors import InputError
 from .cell_shapes import NODES
-from .mesh_bytes import CUT_SHORT, ByteStream, load, load_text, naming, scan
+from .files import reading
+from .mesh_bytes import CUT_SHORT, ByteStream, load, load_text, scan
 from .raw_mesh import Cells, RawMesh, gather_cells
 
 _CODES = {
@@ -30,9 +31,9 @@ _HEADER_BYTES = 1024
 def read(path: Path) -> RawMesh:
     """The mesh to which any one of its files belongs, with its fibres if they lie beside it."""
     points_file, cells_file, fibre_file = (_part(path, kind) for kind in ("pts", "elem", "lon"))
-    with naming(points_file):
+    with reading(points_file):
         points = _points(points_file)
-    with naming(cells_file):
+    with reading(cells_file):
         cells, tags = (
             _binary_cells(cells_file) if _is_binary(cells_file) else _text_cells(cells_file)
         )
@@ -52,7 +53,7 @@ def read(path: Path) -> RawMesh:
 def read_lon(path: str | Path) -> Floats:
     """Per element the fibre (n, 3), or the fibre and then the sheet (n, 6), as stored."""
     path = Path(path)
-    with naming(path):
+    with reading(path):
         if _is_binary(path):
             (directions, count), stream = _binary_header(path, 2)
             table = stream.records(count, ("f4", 3 * directions))[0].astype(np.float64)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from .. import _checks
 from .._checks import Floats
 from ..errors import InputError
-from .mesh_bytes import CUT_SHORT, MAX_FILE_BYTES, checked_size, load_text, naming, scan
+from .files import MAX_FILE_BYTES, checked_size, reading
+from .mesh_bytes import CUT_SHORT, declared_count, load_text, scan
 
 _IGB_TYPES = {
     "byte": ("u1", ()),
@@ -39,7 +40,7 @@ class Series(NamedTuple):
 def read_vtx(path: str | Path, n_points: int = 2**31 - 1) -> NDArray[np.int32]:
     """Node numbers, counted from 0 and checked against `n_points`."""
     path = Path(path)
-    with naming(path):
+    with reading(path):
         data, has_header = re.subn(rb"(?i)\b(?:intra|extra)\b", b"", load_text(path), count=1)
         rows = scan(data, integers=True)
         rows = rows.counted("nodes") if has_header else rows
@@ -53,7 +54,7 @@ def read_dat(path: str | Path, count: int | None = None) -> Floats:
     repeats it is skipped.
     """
     path = Path(path)
-    with naming(path):
+    with reading(path):
         rows = scan(load_text(path))
         if len(rows) > 1 and rows.widths[0] == 1 and (rows.widths[1] > 1 or len(rows) - 1 == count):
             rows = rows.counted("rows") if rows.values[0] == len(rows) - 1 else rows
@@ -72,7 +73,7 @@ def read_igb(path: str | Path) -> Series:
     The values are scaled as the header asks. Activation times keep their -1 for "not reached".
     """
     path = Path(path)
-    with naming(path):
+    with reading(path):
         checked_size(path)
         try:
             with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -89,7 +90,7 @@ def _series(file: Any) -> Series:
         header += block
     items = dict(re.findall(r"(\w+):([^\s\0]+)", header.decode("latin-1")))
     try:
-        x, y, z, frames = (int(items[key]) for key in "xyzt")
+        x, y, z, frames = (declared_count(items[key]) for key in "xyzt")
         code, components = _IGB_TYPES[items["type"]]
         dtype = np.dtype({"little_endian": "<", "big_endian": ">"}[items["systeme"]] + code)
         scale, zero, start = (
@@ -117,6 +118,7 @@ def _series(file: Any) -> Series:
         raise InputError(f"it holds no whole frame of {x * y * z:,} nodes; {CUT_SHORT}")
     values = np.frombuffer(body, dtype, frames * frame_bytes // dtype.itemsize)
     values = values.astype(code, copy=False).reshape(frames, -1, *components)
+    _checks.finite("its header's (facteur, zero)", (scale, zero))
     if (scale, zero) != (1, 0):
         values = values * scale + zero
-    return Series(values, start + step * np.arange(frames, dtype=np.float64))
+    return Series(values, _checks.finite("times", start + step * np.arange(frames)))

@@ -22,7 +22,8 @@ from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from . import carp
 from .carp_data import read_vtx
-from .mesh_bytes import load_text, naming
+from .files import reading
+from .mesh_bytes import load_text
 from .raw_mesh import assemble
 
 MAX_BINS = 1000
@@ -276,9 +277,10 @@ def _parameters(
 def read_model(path: str | os.PathLike[str]) -> CarpModel:
     """Read the ``.par`` file of a model such as `write_model` writes, and the files it names."""
     path = Path(path)
-    with naming(path):
-        text = re.sub(r"#.*", "", "\n".join(load_text(path).decode(errors="replace").splitlines()))
-        settings = dict(re.findall(r'(?m)^[ \t]*([^\s=]+)[ \t]*=[ \t]*"?([^"\n]*?)"?[ \t]*$', text))
+    with reading(path):
+        lines = load_text(path).decode(errors="replace").splitlines()
+        pairs = (line.partition("#")[0].partition("=") for line in lines)
+        settings = {key.strip(): value.strip().strip('"') for key, _, value in pairs}
 
         def setting(key: str, kind: type = float) -> Any:
             try:
@@ -314,7 +316,7 @@ def read_model(path: str | os.PathLike[str]) -> CarpModel:
             mesh,
             along / _SCALE,
             cell_fibres(mesh, "fibre", bath=along == 0),
-            np.divide(across, along, np.ones(len(along)), where=along > 0) ** 2,
+            _checks.finite("(vel_t / vel_l)²", np.where(along > 0, across / along, 1) ** 2),
             np.concatenate(sources),
-            np.concatenate(source_times),
+            _checks.finite("ptcl.start", np.concatenate(source_times)),
         )

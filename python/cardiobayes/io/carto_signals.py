@@ -6,6 +6,7 @@ at 1 kHz, as whole numbers with a gain. The mapping channel is named in one file
 
 import re
 from collections import defaultdict
+from functools import cache
 from html import unescape
 
 import numpy as np
@@ -23,7 +24,7 @@ from .typed_numbers import numbers
 RATE = 1000.0
 NO_CHANNEL = "mapping channel not exported"
 _HEAD_BYTES = 65_536
-_CHANNEL = re.compile(r"\s*(\S.{0,60}?)\(\d+\)")
+_CHANNEL = re.compile(r"(\S.{0,60}?)\(\d++\)")
 
 
 def read_signals(
@@ -35,9 +36,14 @@ def read_signals(
     count = len(points.ids)
     times = np.full((count, 4), np.nan)
     wanted = defaultdict(list)
-    for point, file in enumerate(points.files):
+
+    @cache  # any number of rows can name one file
+    def elements(file: str) -> list[dict[str, str]]:
         text = files.text(file) if file in files else ""
-        marks, window, ecg = (element(text, tag) for tag in ("Annotations", "WOI", "ECG"))
+        return [element(text, tag) for tag in ("Annotations", "WOI", "ECG")]
+
+    for point, file in enumerate(points.files):
+        marks, window, ecg = elements(file)
         cells = [marks.get(f"{which}_Annotation", "") for which in ("Reference", "Map")]
         times[point] = numbers([*cells, window.get("From", ""), window.get("To", "")])
         if (export := folder + unescape(ecg.get("FileName", ""))) in files:
@@ -85,7 +91,9 @@ def _ecg_export(data: bytes, kind: Kind) -> tuple[list[str], str, Floats, float]
     """The channels, the mapping channel if it is named, counts (samples, channels), and mV each."""
     lines = data[:_HEAD_BYTES].splitlines(keepends=True)[:8]
     texts = [line.decode("utf-8-sig", errors="replace") for line in lines]
-    heading = next((n for n, t in enumerate(texts) if "=" not in t and _CHANNEL.match(t)), 0)
+    heading = next(
+        (n for n, t in enumerate(texts) if "=" not in t and _CHANNEL.match(t.lstrip())), 0
+    )
     head = "".join(texts[:heading])
     stated = re.search(r"\(gain\)\s*=\s*(\S+)", head, re.IGNORECASE)
     gain = numbers([stated[1]])[0] if stated else np.nan
@@ -96,7 +104,7 @@ def _ecg_export(data: bytes, kind: Kind) -> tuple[list[str], str, Floats, float]
     if not len(rows.widths) or (rows.widths != len(channels)).any():
         raise InputError(f"its rows do not all have {len(channels)} numbers; copy the export again")
     named = re.search(
-        rf"{kind} Mapping Channel=(.*?)\s*(?:(?:\w+ Mapping|Reference) Channel=|$)",
+        rf"{kind} Mapping Channel=(.{{0,100}}?)\s*(?:(?:\w{{1,20}} Mapping|Reference) Channel=|$)",
         head,
         re.IGNORECASE | re.MULTILINE,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..mapping.lat_map import name_key
 from .delimited import Row, find_table
-from .mesh_bytes import checked_size, naming
+from .files import checked_size, reading
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_BYTES = 16_000_000
@@ -14,7 +14,7 @@ _ID, _CASE = "id", "case"
 
 def read_case_list(path: Path) -> list[tuple[str, Path]]:
     """Each row's id and case. A path counts from the list's folder. Other columns are not read."""
-    with naming(path):
+    with reading(path):
         if checked_size(path) > MAX_BYTES:
             raise InputError("it is over 16 MB, so it is not a list of cases")
         try:

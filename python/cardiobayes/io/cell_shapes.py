@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from .._checks import Floats, Ints
+from .._checks import Bools, Floats, Ints
 from ..anatomy.simplices import signed_volumes
 
 Face = tuple[int, ...]
@@ -149,23 +149,35 @@ def _polygons(loops: Ints, points: Floats) -> Ints:
     a, b, c = points[np.moveaxis(fans, 2, 0)]
     normals = np.cross(b - a, c - a)
     overall = normals.sum(axis=1)
-    for row in np.flatnonzero((np.einsum("pkx,px->pk", normals, overall) <= 0).any(axis=1)):
-        fans[row] = _clip_ears(loops[row].tolist(), points, overall[row])
+    folded = (np.einsum("pkx,px->pk", normals, overall) <= 0).any(axis=1)
+    if folded.any():
+        fans[folded] = _clip_ears(loops[folded], points, overall[folded])
     return fans
 
 
-def _clip_ears(loop: list[int], points: Floats, normal: Floats) -> list[list[int]]:
-    def is_ear(k: int) -> bool:
-        ear = [loop[k - 2], loop[k - 1], loop[k]]
-        corners = points[ear]
-        sides = np.roll(corners, -1, axis=0) - corners
-        others = points[[node for node in loop if node not in ear]]
-        inside = (np.cross(sides, others[:, None] - corners) @ normal >= 0).all(axis=1)
-        return bool(np.cross(sides[0], sides[1]) @ normal > 0 and not inside.any())
+def _clip_ears(loops: Ints, points: Floats, normals: Floats) -> Ints:
+    """Of all polygons at once. A cut can change only whether its two neighbours are ears."""
+    rows, triangles = np.arange(len(loops)), []
 
-    triangles = []
-    while len(loop) > 3:
-        k = next(filter(is_ear, range(len(loop))), 0)  # a polygon of no area has no ear
-        triangles.append([loop[k - 2], loop[k - 1], loop[k]])
-        del loop[k - 1]
-    return [*triangles, loop]
+    def corners(tips: Ints | int) -> Ints:
+        return loops[rows[:, None], (np.reshape(tips, (-1, 1)) + np.arange(-1, 2)) % loops.shape[1]]
+
+    def are_ears(tips: Ints | int) -> Bools:
+        ears = corners(tips)
+        starts = points[ears]
+        sides = starts[:, [1, 2, 0]] - starts
+        inward = np.cross(normals[:, None], sides)
+        depths = np.einsum("pnsx,psx->pns", points[loops][:, :, None] - starts[:, None], inward)
+        inside = ((depths >= 0) & (loops[:, :, None] != ears[:, None])).all(axis=2)
+        return (np.einsum("px,px->p", inward[:, 0], sides[:, 1]) > 0) & ~inside.any(axis=1)
+
+    is_ear = np.column_stack([are_ears(tip) for tip in range(loops.shape[1])])
+    for width in range(loops.shape[1], 3, -1):
+        # The last corner is tried first, and is also cut from a polygon that has no ear.
+        tips = (np.roll(is_ear, 1, axis=1).argmax(axis=1) - 1) % width
+        triangles.append(corners(tips))
+        kept = np.arange(width) != tips[:, None]
+        loops, is_ear = (array[kept].reshape(-1, width - 1) for array in (loops, is_ear))
+        for neighbours in (tips - 1, tips % (width - 1)):
+            is_ear[rows, neighbours] = are_ears(neighbours)
+    return np.stack([*triangles, loops], axis=1)

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .._archive import MISSHAPEN
 from .._saving import replacing
 from ..errors import InputError
-from .mesh_bytes import naming
+from .files import checked_size, reading
 
 MAX_BYTES = 16_000_000
 
@@ -27,9 +28,9 @@ def save_document(
 @contextmanager
 def loading_document(path: Path, kind: str, version: int) -> Iterator[dict[str, Any]]:
     """Its content. A missing or misshapen key is reported as damage."""
-    with naming(path):
+    with reading(path):
         try:
-            if path.stat().st_size > MAX_BYTES:
+            if checked_size(path) > MAX_BYTES:
                 raise ValueError
             document = json.loads(path.read_bytes())
             if document["kind"] != kind:
@@ -39,5 +40,5 @@ def loading_document(path: Path, kind: str, version: int) -> Iterator[dict[str, 
             yield document
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except MISSHAPEN:
             raise InputError(f"it is not a whole {kind} file; copy or make it again") from None

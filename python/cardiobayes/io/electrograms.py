@@ -10,9 +10,9 @@ from .._checks import Floats
 from ..errors import InputError
 from ..mapping.electrograms import Electrograms, Kind, checked_kind
 from . import carto_export, carto_signals, openep, signal_arrays, signal_table, wfdb_record
-from .export_files import ExportFiles, archive_files, folder_files
+from .export_files import ExportFiles, archive_files, file_text, folder_files
+from .files import checked_size, reading
 from .mat_file import NoVariableError
-from .mesh_bytes import checked_size, naming
 from .signal_records import SignalRecords
 from .signal_table import Direction
 
@@ -49,19 +49,14 @@ def read_electrograms(
     if channels is not None:
         channels = [channels] if isinstance(channels, str) else list(map(str, channels))
     kind = None if kind is None else checked_kind(kind)
-    with naming(Path(path).absolute()):
+    with reading(Path(path).absolute()):
         return _records(Path(path), rate, kind, name, time_runs).electrograms(rate, channels)
 
 
 def read_positions(path: str | os.PathLike[str]) -> Floats:
     """Electrodes' positions in mm, from a table with columns x, y and z."""
-    with naming(Path(path).absolute()):
-        checked_size(Path(path))
-        return signal_table.read_positions(_text(Path(path)))
-
-
-def _text(path: Path) -> str:
-    return ExportFiles({path.name: path}, None).text(path.name)
+    with reading(Path(path).absolute()):
+        return signal_table.read_positions(file_text(Path(path)))
 
 
 def _records(
@@ -94,7 +89,7 @@ def _records(
             "signals are not read from this kind of file; give a WFDB record with its .hea, a "
             "CARTO export, or a .mat, .npy, .npz or .csv file"
         )
-    text = _text(path)
+    text = file_text(path)
     if text.startswith("ECG_Export"):
         raise InputError("it is one point of a CARTO export; give the export's folder")
     return signal_table.read_signals(text, kind, runs, rate)

@@ -22,12 +22,12 @@ FILE_NAMES = r"DxL_\d+\.csv"
 _NEEDED = ("pt number", "roving x", "roving y", "roving z", "ref lat", "rov lat")
 _FLAGS = ("utilized", "displayed")
 _HEAD_BYTES = 65_536
-_PART = re.compile(r"file (\d+) of (\d+) for map\W*([^\r\n]*)", re.IGNORECASE)
+_PART = re.compile(r"file (\d{1,9}) of (\d{1,9}) for map\W*([^\r\n]*)", re.IGNORECASE)
 _FIRST_ROW = re.compile(r"^[ \"]*pt\snumber[ :\"]*([,;\t])", re.IGNORECASE | re.MULTILINE)
 
 
 def recognises(start: str) -> bool:
-    return bool(re.search(r"begin\sdata.*(pt\snumber|roving\sx:)", start.lower(), re.DOTALL))
+    return bool(re.match(r"(?is)(?>.*?begin\sdata).*(pt\snumber|roving\sx:)", start))
 
 
 def sources(files: ExportFiles, paths: list[str], wanted: str | None = None) -> list[MapSource]:

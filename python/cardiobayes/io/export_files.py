@@ -7,19 +7,17 @@ no name inside an export can reach a file outside it.
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .._arrays import ZIP_ERRORS, is_bomb
 from ..errors import InputError
+from .files import checked_size
 
 MAX_FILE_BYTES = 256_000_000
 MAX_FILES = 2_000_000
 MAX_DEPTH = 3
-# Exported text packs by a factor of under 100. Deflate's ceiling, which bombs reach, is 1,032.
-MAX_EXPANSION = 300
-_HARMLESS_BYTES = 16_000_000
 
 _OTHER_ARCHIVES = {
     b"7z\xbc\xaf\x27\x1c": "7-Zip",
@@ -59,11 +57,12 @@ class ExportFiles:
 
     def data(self, name: str, head: int | None = None) -> bytes:
         entry = self._entries[name]
+        if isinstance(entry, Path) and not entry.is_file():  # a pipe would wait for ever
+            raise InputError(f"{name}: it is not a regular file; copy the export again")
+        if head is None:
+            head = entry.stat().st_size if isinstance(entry, Path) else entry.file_size
+            check_size(f"{name}: it", head, MAX_FILE_BYTES)
         try:
-            if head is None:
-                size = entry.stat().st_size if isinstance(entry, Path) else entry.file_size
-                check_size(f"{name}: it", size, MAX_FILE_BYTES)
-                head = size
             if isinstance(entry, Path):
                 stream = entry.open("rb")
             else:
@@ -71,8 +70,14 @@ class ExportFiles:
                 stream = self._archive.open(entry)  # type: ignore[assignment]
             with stream:
                 return stream.read(head)
-        except (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+        except ZIP_ERRORS as error:
             raise InputError(f"{name}: it is unreadable ({error}); copy the export again") from None
+
+
+def file_text(path: Path, head: int | None = None) -> str:
+    """A file on its own, read as an export's are."""
+    checked_size(path)
+    return ExportFiles({path.name: path}, None).text(path.name, head)
 
 
 def check_size(name: str, size: int, limit: int) -> None:
@@ -106,7 +111,7 @@ def folder_files(folder: Path, depth: int = MAX_DEPTH) -> ExportFiles:
 @contextmanager
 def archive_files(path: Path) -> Iterator[ExportFiles]:
     with checked_zip(path) as archive:
-        members = [member for member in archive.infolist() if not member.is_dir()]
+        members = [member for member in archive.infolist() if not member.filename.endswith("/")]
         yield ExportFiles({_forward(member.filename): member for member in members}, archive)
 
 
@@ -118,7 +123,7 @@ def checked_zip(path: Path) -> zipfile.ZipFile:
         raise InputError(f"it is a {kind} archive, and only ZIP is read in place; {_UNPACK}")
     try:
         archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+    except ZIP_ERRORS:
         raise InputError("the archive is truncated or damaged; copy it again") from None
     for member in archive.infolist():
         if fault := _fault(member):
@@ -135,7 +140,7 @@ def _fault(member: zipfile.ZipInfo) -> str | None:
     # zipfile puts no bound on what the other methods expand to.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         return f"is packed by a method other than Deflate; {_UNPACK}"
-    if member.file_size > max(_HARMLESS_BYTES, MAX_EXPANSION * member.compress_size):
+    if is_bomb(member.compress_size, member.file_size):
         return (
             f"would expand from {member.compress_size:,} to {member.file_size:,} bytes, as a "
             f"decompression bomb does; if you trust it, {_UNPACK}"

@@ -26,7 +26,7 @@ from .mesh_bytes import (
     load_text,
     scan,
 )
-from .raw_mesh import Arrays, RawMesh, in_sequence, renumber
+from .raw_mesh import Arrays, Cells, RawMesh, in_sequence, renumber
 
 # Gmsh's element types, with their dimension.
 _TYPES = {
@@ -56,11 +56,11 @@ _VTK_ORDER = {
     18: [*range(6), 6, 9, 7, 12, 14, 13, 8, 10, 11],
     19: [*range(5), 5, 8, 10, 6, 7, 9, 11, 12],
 }
-_MAX_NAMED_GROUPS = 256
+_MAX_NAMED = 256  # groups, or fields: each becomes an array over the whole mesh
 
 
 class _Block(NamedTuple):
-    """Elements of one type: their numbers, nodes and physical groups (elements, any)."""
+    """Elements of one type: their numbers, nodes and physical groups (elements or 1, any)."""
 
     kind: int
     numbers: Ints
@@ -125,26 +125,47 @@ def read(path: Path) -> RawMesh:
     point_data = _fields(file, "NodeData", labels)
     numbers = np.concatenate([block.numbers for block in blocks])
     cell_data = _fields(file, "ElementData", numbers)
-    cell_data["gmsh:physical"] = np.concatenate([block.groups[:, 0] for block in blocks])
+    cell_data["gmsh:physical"] = np.concatenate(
+        [np.broadcast_to(b.groups[:, 0], len(b.nodes)) for b in blocks]
+    )
     named = _group_names(file)
-    for dimension, tag, name in named:
-        members = [(b.groups == tag).any(axis=1) & (_TYPES[b.kind][1] == dimension) for b in blocks]
-        if dimension >= 1:
-            _mark(cell_data, name, len(numbers), np.concatenate(members))
-        if dimension <= 1:
-            nodes = [group.nodes[m].ravel() for group, m in zip(cells, members, strict=True)]
-            _mark(point_data, name, len(points), np.concatenate(nodes))
+    _mark_groups(named, blocks, cells, point_data, cell_data, len(points))
     if file.is_old:  # its blocks gather each type, so the elements' numbers restore the order
         place = np.argsort(np.argsort(numbers, kind="stable"))
         cells = [group._replace(rows=place[group.rows]) for group in cells]
         order = np.argsort(place)
         cell_data = {name: array[order] for name, array in cell_data.items()}
-    groups = {name for _, _, name in named}
+    groups = set(named.values())
     return RawMesh(points, cells, point_data, cell_data, edges_are_labels=True, groups=groups)
 
 
-def _mark(arrays: Arrays, name: str, length: int, members: Ints) -> None:
-    arrays.setdefault(name, np.zeros(length, np.uint8))[members] = 1
+def _mark_groups(
+    named: dict[tuple[int, int], str],
+    blocks: list[_Block],
+    cells: list[Cells],
+    point_data: Arrays,
+    cell_data: Arrays,
+    n_points: int,
+) -> None:
+    for (dimension, _), name in named.items():
+        if dimension >= 1:
+            cell_data.setdefault(name, np.zeros(len(cell_data["gmsh:physical"]), np.uint8))
+        if dimension <= 1:
+            point_data.setdefault(name, np.zeros(n_points, np.uint8))
+    for block, group in zip(blocks, cells, strict=True):
+        dimension = _TYPES[block.kind][1]
+        for tag in np.unique(block.groups).tolist() if named else ():
+            if (dimension, tag) in named:
+                members = np.broadcast_to((block.groups == tag).any(axis=1), len(group.rows))
+                if dimension >= 1:
+                    cell_data[named[dimension, tag]][group.rows[members]] = 1
+                if dimension <= 1:
+                    point_data[named[dimension, tag]][group.nodes[members]] = 1
+
+
+def _check_named(count: int, items: str) -> None:
+    if count > _MAX_NAMED:
+        raise InputError(f"it has {count:,} {items}, and the limit is {_MAX_NAMED}; save fewer")
 
 
 def _size(kind: int) -> int:
@@ -156,15 +177,11 @@ def _size(kind: int) -> int:
     return NODES[_TYPES[kind][0]]
 
 
-def _group_names(file: _File) -> list[tuple[int, int, str]]:
+def _group_names(file: _File) -> dict[tuple[int, int], str]:
     text = file.body("PhysicalNames") if file.sections["PhysicalNames"] else b""
     names = re.findall(r'(\d)[ \t]+(\d{1,9})[ \t]+"([^"]+)"', text.decode(errors="replace"))
-    if len(names) > _MAX_NAMED_GROUPS:
-        raise InputError(
-            f"it names {len(names):,} physical groups, and the limit is {_MAX_NAMED_GROUPS}; "
-            "number them instead"
-        )
-    return [(int(dimension), int(tag), name) for dimension, tag, name in names]
+    _check_named(len(names), "physical groups with names")
+    return {(int(dimension), int(tag)): name for dimension, tag, name in names}
 
 
 def _old_nodes(file: _File) -> tuple[Ints, Floats]:
@@ -219,7 +236,7 @@ def _merge_repeats(block: _Block) -> _Block:
     is_first = np.append(True, np.diff(block.nodes[order], axis=0).any(axis=1))
     firsts = np.flatnonzero(is_first)
     copies = np.diff(firsts, append=len(order))
-    if copies.max() > _MAX_NAMED_GROUPS:
+    if copies.max() > _MAX_NAMED:
         raise InputError(f"it lists one element {copies.max():,} times; save it again")
     groups = block.groups[order[firsts[:, None] + np.arange(copies.max()) % copies[:, None]], 0]
     return _Block(block.kind, block.numbers[order[firsts]], block.nodes[order[firsts]], groups)
@@ -249,6 +266,7 @@ def _entity_groups(file: _File) -> dict[tuple[int, int], list[int]]:
             for _ in range(count):
                 tag, _box = stream.records(1, ("i4", 1), ("f8", 6 if dimension else 3))
                 tags = integers(stream, "i4", *integers(stream, file.size_type, 1))
+                _check_named(len(tags), "physical groups on one entity")
                 groups[dimension, tag.item()] = list(map(abs, tags))  # the sign is an orientation
                 if dimension:
                     integers(stream, "i4", *integers(stream, file.size_type, 1))  # its boundary
@@ -263,16 +281,15 @@ def _elements(file: _File) -> list[_Block]:
         dimension, entity, kind = integers(stream, "i4", 3)
         (count,) = integers(stream, file.size_type, 1)
         numbers, nodes = stream.records(count, (file.size_type, 1), (file.size_type, _size(kind)))
-        tags = np.array(groups.get((dimension, entity)) or [0], np.int32)
-        blocks.append(_Block(kind, numbers[:, 0], nodes, np.broadcast_to(tags, (count, len(tags)))))
+        tags = np.array([groups.get((dimension, entity)) or [0]]).astype(np.int32)
+        blocks.append(_Block(kind, numbers[:, 0], nodes, tags))
     stream.finish()
     return blocks
 
 
 def _fields(file: _File, section: str, labels: Ints) -> Arrays:
     """Named values at the last step saved, with NaN for the items that they leave out."""
-    fields = {}
-    order = np.argsort(labels)
+    latest = {}
     for begin, end in file.sections[section]:
         text, tags = BytesIO(file.data[begin:end]), []
         try:
@@ -284,8 +301,11 @@ def _fields(file: _File, section: str, labels: Ints) -> Arrays:
                 raise ValueError
         except (ValueError, IndexError):
             raise InputError(f"a ${section} section has a damaged header; remove it") from None
-        stream = file.stream(begin + text.tell(), end)
-        items, values = stream.records(count, ("i4", 1), ("f8", components))
+        latest[name] = begin + text.tell(), end, count, components
+    _check_named(len(latest), f"fields in ${section}")
+    fields, order = {}, np.argsort(labels)
+    for name, (begin, end, count, components) in latest.items():
+        items, values = file.stream(begin, end).records(count, ("i4", 1), ("f8", components))
         field = np.full((len(labels), components), np.nan)
         if len(labels):
             rows = order.take(np.searchsorted(labels[order], items[:, 0]), mode="clip")

@@ -44,6 +44,16 @@ _NAMES = {
         "t|times?",
     ],
 }
+_MEANINGS = {
+    f"{quantity.replace(' ', '_')}{rank}": (quantity, rank)
+    for quantity, patterns in _NAMES.items()
+    for rank in range(len(patterns))
+}
+# One pattern for all, since every cell of the rows above a header is tried.
+_ANY_NAME = re.compile(
+    "|".join(f"(?P<{g}>{_NAMES[q][rank]})" for g, (q, rank) in _MEANINGS.items())
+)
+_ANY_UNIT = re.compile("|".join(f"(?P<{unit}>{unit}|{also})" for unit, also in _SPELLINGS.items()))
 ANNOTATION_RANK = 1  # a time of this rank is not yet relative to the reference
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _LONGEST_NAME = 200
@@ -62,7 +72,7 @@ class Column:
 
 def known_unit(text: str) -> str | None:
     key = name_key(text).strip("()[] ").removeprefix("in ")
-    return next((u for u, also in _SPELLINGS.items() if re.fullmatch(f"{u}|{also}", key)), None)
+    return found.lastgroup if (found := _ANY_UNIT.fullmatch(key)) else None
 
 
 def recognise(title: str, index: int = 0) -> Column | None:
@@ -78,12 +88,10 @@ def recognise(title: str, index: int = 0) -> Column | None:
         last = words.pop()
         unit = known_unit(last) or last
         words = words[:-1] if words[-1] == "in" else words
-    name = " ".join(words)
-    for quantity, patterns in _NAMES.items():
-        for rank, pattern in enumerate(patterns):
-            if re.fullmatch(pattern, name):
-                return Column(index, " ".join(title.split()), quantity, rank, unit)
-    return None
+    if not (found := _ANY_NAME.fullmatch(" ".join(words))):
+        return None
+    quantity, rank = _MEANINGS[str(found.lastgroup)]
+    return Column(index, " ".join(title.split()), quantity, rank, unit)
 
 
 def unit_factor(column: Column, given: str | None, usual: str) -> float:

@@ -5,10 +5,10 @@ import re
 from .._saving import PathLike, replacing
 from ..errors import InputError
 from ..mapping.lat_map import LatMap
-from .columns import as_text, write_cells
 from .delimited import HEADER_ROWS, find_table
 from .map_records import MapOptions, MapSource
 from .map_table import is_header, no_header_error, table_sources
+from .spreadsheet import csv_text
 
 
 def sources(text: str, options: MapOptions) -> list[MapSource]:
@@ -26,8 +26,9 @@ def write_map(path: PathLike, lat_map: LatMap, *, overwrite: bool = True) -> Non
     columns = dict(zip("xyz", lat_map.positions.T.tolist(), strict=True))
     columns["lat"] = lat_map.lat.tolist()
     if (lat_map.surface != "").any():
-        columns["surface"] = [as_text(name) for name in lat_map.surface.tolist()]
+        columns["surface"] = lat_map.surface.tolist()
     if lat_map.sd is not None:
         columns["sd"] = lat_map.sd.tolist()
     with replacing(path, overwrite) as new:
-        write_cells(new, columns)
+        text = csv_text([columns, *zip(*columns.values(), strict=True)])
+        new.write_bytes(text.encode(errors="replace"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Bools, Floats
+from .._checks import FARTHEST, Bools, Floats
 from ..errors import InputError
 from ..mapping.lat_map import LatMap
 from .mesh_units import likely_unit
@@ -117,13 +117,13 @@ class Records:
         """Drop what cannot belong to the same heart and beat, once the units look right."""
         if not self.kept.any():
             return
-        with np.errstate(over="ignore"):
-            offsets = self.positions - np.median(self.positions[self.kept], axis=0)
-            distance = np.linalg.norm(offsets, axis=1)
-            delay = np.abs(self.lat - np.median(self.lat[self.kept]))
+        offsets = self.positions - np.median(self.positions[self.kept], axis=0)
+        distance = np.linalg.norm(offsets, axis=1)
+        delay = np.abs(self.lat - np.median(self.lat[self.kept]))
         # Medians give the diameter of a shell and the range of even times, whatever strays.
         self._check_units(2 * np.median(distance[self.kept]), 4 * np.median(delay[self.kept]))
         self.drop(FAR_POSITION, distance > FAR_MM)
+        self.drop(NO_POSITION, (np.abs(self.positions) > FARTHEST).any(axis=1))
         self.drop(FAR_TIME, delay > FAR_MS)
 
     def to_map(self) -> LatMap:

@@ -1,6 +1,5 @@
 """Maps in a table with named columns, from delimited text or a spreadsheet."""
 
-import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -12,20 +11,36 @@ from ..errors import InputError
 from ..mapping.lat_map import name_key
 from . import map_records as reasons
 from .delimited import Row, Table
-from .map_columns import ANNOTATION_RANK, Column, known_unit, recognise, unit_factor
+from .map_columns import ANNOTATION_RANK, MS_PER_UNIT, Column, known_unit, recognise, unit_factor
 from .map_records import MapOptions, MapSource, Records
+from .mesh_units import MILLIMETRES
+from .spreadsheet import as_typed
 from .typed_numbers import decimal_mark, numbers, reads_either_way
 
 MAX_COLUMNS = 1000
 MAX_MAPS = 1000
 MAX_NAME = 100
-# An apostrophe keeps a spreadsheet from running such text as a formula.
-FORMULA = re.compile(r"'*[=+\-@]")
 
 _NEEDED = ("x", "y", "z", "lat")
 _ERROR_VALUE = "#"  # as in #DIV/0!
 _YES = {"true", "yes", "y", "x", "wahr", "ja", "vrai", "oui", "verdadero", "vero", "si", "sí"}
 _NO = {"false", "no", "n", "falsch", "nein", "faux", "non", "falso"}
+
+
+def map_options(
+    name: str | None, unit: str | None, time_unit: str | None, decimal: str | None, negative: bool
+) -> MapOptions:
+    """The keywords of `read_map`, checked and with their units in one spelling."""
+
+    def checked(keyword: str, value: str | None, known: dict[str, float]) -> str | None:
+        if value is not None and known_unit(str(value)) not in known:
+            raise InputError(f"{keyword} is {value!r}; it must be one of {', '.join(known)}")
+        return value and known_unit(value)
+
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal is {decimal!r}; it must be '.' or ','")
+    units = checked("unit", unit, MILLIMETRES), checked("time_unit", time_unit, MS_PER_UNIT)
+    return MapOptions(None if name is None else str(name), *units, decimal, negative)
 
 
 def is_header(row: Row) -> bool:
@@ -59,6 +74,8 @@ def table_sources(table: Table, options: MapOptions, kind: str, sheet: str = "")
             raise InputError(f"{columns['map'].title!r} names over {MAX_MAPS:,} maps; rename it")
         if rows:
             parts = {label: replace(table, rows=part) for label, part in rows.items()}
+    if len(parts) * len(times) > MAX_MAPS:
+        raise InputError(f"its columns of times make over {MAX_MAPS:,} maps; remove some of them")
     sources = []
     for label, part in parts.items():
         for time in times:
@@ -160,7 +177,7 @@ def misaligned_rows(table: Table) -> Bools:
                 "are also the separator; name every column, or save it with semicolons"
             )
     if table.separator == " ":  # an empty cell leaves no trace between spaces
-        bad |= np.array([len(row) < width - table.header.count("") for row in table.rows], bool)
+        bad |= np.array([*map(len, table.rows)]) < width - table.header.count("")
     if table.cut_short:
         bad[-1] = True
     return bad
@@ -227,6 +244,5 @@ def _names(table: Table, column: Column) -> list[str]:
     for cell in set(cells):
         if "\ufffd" in cell:
             raise InputError(f"the name {cell[:40]!r} is not in UTF-8; save the file as UTF-8")
-        name = " ".join(cell.split())
-        clean[cell] = name.removeprefix("'") if FORMULA.match(name) else name
+        clean[cell] = " ".join(as_typed(cell.strip()).split())
     return [clean[cell] for cell in cells]

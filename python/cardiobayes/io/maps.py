@@ -13,12 +13,11 @@ import numpy as np
 from ..errors import InputError
 from ..mapping.lat_map import MAX_POINTS, LatMap, name_key
 from . import carto_export, ensite_precision, ensite_x, map_csv, map_xlsx, openep, vertex_times
-from .export_files import ExportFiles, archive_files, folder_files, is_archive
-from .map_columns import MS_PER_UNIT, known_unit
+from .export_files import ExportFiles, archive_files, file_text, folder_files, is_archive
+from .files import checked_size, reading
 from .map_csv import write_map
 from .map_records import MapOptions, MapSource, NoMapError, Records
-from .mesh_bytes import checked_size, naming
-from .mesh_units import MILLIMETRES
+from .map_table import map_options
 
 __all__ = ["MapSummary", "list_maps", "read_map", "write_map"]
 
@@ -61,8 +60,8 @@ def read_map(
     decimal : "," or ".", for a table in which 1,234 could mean either
     negative_times : take values between -100 and 0 for times, although pace-match maps hold such
     """
-    options = _options(name, unit, time_unit, decimal, negative_times)
-    with naming(Path(path).absolute()), _sources(Path(path), options) as sources:
+    options = map_options(name, unit, time_unit, decimal, negative_times)
+    with reading(Path(path).absolute()), _sources(Path(path), options) as sources:
         if name is not None:
             sources = [_named(sources, name)]
         outcomes = [_screen(source, options) for source in sources]
@@ -97,27 +96,13 @@ def list_maps(
 
     A mesh or an export without maps gives an empty list. Only an unreadable file raises.
     """
-    options = _options(None, unit, time_unit, decimal, negative_times)
-    with naming(Path(path).absolute()):
+    options = map_options(None, unit, time_unit, decimal, negative_times)
+    with reading(Path(path).absolute()):
         try:
             with _sources(Path(path), options) as sources:
                 return [_screen(source, options)[0] for source in sources]
         except NoMapError:
             return []
-
-
-def _options(
-    name: str | None, unit: str | None, time_unit: str | None, decimal: str | None, negative: bool
-) -> MapOptions:
-    def checked(keyword: str, value: str | None, known: dict[str, float]) -> str | None:
-        if value is not None and known_unit(str(value)) not in known:
-            raise InputError(f"{keyword} is {value!r}; it must be one of {', '.join(known)}")
-        return value and known_unit(value)
-
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal is {decimal!r}; it must be '.' or ','")
-    units = checked("unit", unit, MILLIMETRES), checked("time_unit", time_unit, MS_PER_UNIT)
-    return MapOptions(None if name is None else str(name), *units, decimal, negative)
 
 
 @contextmanager
@@ -150,8 +135,7 @@ def _sources(path: Path, options: MapOptions) -> Iterator[list[MapSource]]:
 
 def _text_sources(path: Path, options: MapOptions) -> list[MapSource]:
     """A vendor's file is read with its neighbours, which hold its windows or its other parts."""
-    alone = ExportFiles({path.name: path}, None)
-    start = alone.text(path.name, _START_BYTES)
+    start = file_text(path, _START_BYTES)
     if carto_export.recognises(path.name, start):
         return carto_export.sources(folder_files(path.parent, 0), [path.name], options)
     if ensite_x.recognises(start):
@@ -162,7 +146,7 @@ def _text_sources(path: Path, options: MapOptions) -> list[MapSource]:
         return ensite_precision.sources(
             files, parts if path.name in parts else [path.name], path.name
         )
-    return map_csv.sources(alone.text(path.name), options)
+    return map_csv.sources(file_text(path), options)
 
 
 def _export_sources(files: ExportFiles, options: MapOptions) -> list[MapSource]:

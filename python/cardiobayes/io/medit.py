@@ -69,7 +69,7 @@ def _text_sections(data: bytes) -> Iterator[tuple[str, Stream, str, str]]:
         for w in re.finditer(rb"[A-Za-z][A-Za-z]{2}\w*", data)
         if w[0].lower() not in (b"nan", b"inf")
     ]
-    for word, following in zip(words, [*words[1:], None], strict=True):
+    for word, following in zip(words, [*words[1:], None], strict=False):
         keyword = word[0].decode().lower()
         if keyword == "end":
             return

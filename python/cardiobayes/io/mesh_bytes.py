@@ -5,8 +5,7 @@ Nothing is allocated on the word of a declared count: it is compared with what t
 
 import codecs
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -19,38 +18,11 @@ from numpy.typing import NDArray
 from .._checks import Ints
 from .._native import core
 from ..errors import InputError
+from .files import MAX_FILE_BYTES, checked_size
 
-MAX_FILE_BYTES = 4 * 2**30
 CUT_SHORT = "it is cut short or its count is wrong, so copy or export it again"
 # zlib packs at most this many bytes into one.
 MAX_COMPRESSION = 1032
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before the message of any refusal."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path.name}: {str(error).removeprefix(f'{path.name}: ')}") from None
-    except OSError as error:
-        raise InputError(f"{path.name}: {error.strerror or error}; check the file") from None
-
-
-def checked_size(path: Path) -> int:
-    if path.is_dir():
-        raise InputError("it is a folder; name the mesh file inside it")
-    if not path.is_file():
-        raise InputError(f"there is no such file in {path.absolute().parent}; check the path")
-    size = path.stat().st_size
-    if size == 0:
-        raise InputError("it is empty; copy or export it again")
-    if size > MAX_FILE_BYTES:
-        raise InputError(
-            f"it has {size / 2**30:.1f} GiB, and the limit is {MAX_FILE_BYTES >> 30} GiB; "
-            "coarsen the mesh or save it in a binary format"
-        )
-    return size
 
 
 def load(path: Path) -> bytes:
@@ -66,9 +38,15 @@ def load_text(path: Path) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
+def declared_count(word: str | bytes) -> int:
+    """Like `int`, but only for what fits 64 bits, which NumPy and `float` then take."""
+    if not 0 <= (count := int(word)) < 2**63:
+        raise ValueError(f"{word[:30]!r} is not a count")
+    return count
+
+
 def whole_numbers(values: NDArray[Any], what: str) -> NDArray[np.int32]:
-    with np.errstate(invalid="ignore"):
-        integers = values.astype(np.int32, copy=False)
+    integers = values.astype(np.int32, copy=False)
     if integers is not values and (wrong := integers != values).any():
         raise InputError(f"{values[wrong][0]} is not valid as {what}; export the file again")
     return integers
@@ -76,11 +54,15 @@ def whole_numbers(values: NDArray[Any], what: str) -> NDArray[np.int32]:
 
 @dataclass
 class Rows:
-    """The numbers on lines of text, how many each line holds, and its number in the file."""
+    """The numbers on lines of text, how many each line holds, and its number in the file.
+
+    `lines` count from `first_line`, which takes a pass over the file and so waits for an error.
+    """
 
     values: NDArray[Any]
     widths: Ints
     lines: Ints
+    first_line: Callable[[], int]
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -93,8 +75,8 @@ class Rows:
         """The first `count` rows, and the rest."""
         cut = self.widths[:count].sum()
         return (
-            Rows(self.values[:cut], self.widths[:count], self.lines[:count]),
-            Rows(self.values[cut:], self.widths[count:], self.lines[count:]),
+            Rows(self.values[:cut], self.widths[:count], self.lines[:count], self.first_line),
+            Rows(self.values[cut:], self.widths[count:], self.lines[count:], self.first_line),
         )
 
     def expect(self, count: float, items: str) -> "Rows":
@@ -115,7 +97,8 @@ class Rows:
         if not valid.all():
             row = np.argmin(valid)
             remedy = CUT_SHORT if row == len(self) - 1 else "correct that line"
-            raise InputError(f"line {self.lines[row]} must hold {wanted}; {remedy}")
+            line = self.first_line() + self.lines[row]
+            raise InputError(f"line {line} must hold {wanted}; {remedy}")
 
     def table(self, width: int | None = None) -> NDArray[Any]:
         """Rows of one `width`, which by default is the first row's."""
@@ -139,7 +122,10 @@ def scan(
     """
     scanner = core.scan_integers if integers else core.scan_reals
     values, widths, bad = scanner(data, begin, len(data) if end is None else end, keywords)
-    first_line = 1 + (data.count(b"\n", 0, begin) or data.count(b"\r", 0, begin))
+
+    def first_line() -> int:
+        return 1 + (data.count(b"\n", 0, begin) or data.count(b"\r", 0, begin))
+
     if bad is not None:
         word = data[begin + bad : begin + bad + 24].split(b"\n")[0].split(b" ")[0].rstrip()
         shown = word.decode(errors="replace")
@@ -151,9 +137,9 @@ def scan(
             wanted = "a whole number" if integers else "a number"
             wanted += f" or, at its start, one of {' '.join(keywords)}" if keywords else ""
             cause = f"where it needs {wanted}; correct or remove that line"
-        raise InputError(f"line {first_line + len(widths)} has {shown!r}, {cause}")
+        raise InputError(f"line {first_line() + len(widths)} has {shown!r}, {cause}")
     filled = np.flatnonzero(widths)
-    return Rows(values, widths[filled], filled + first_line)
+    return Rows(values, widths[filled], filled, first_line)
 
 
 def keep_lines(data: bytes, keywords: Sequence[str]) -> Rows:
@@ -258,7 +244,8 @@ def integers(stream: Stream, code: str, count: int) -> list[int]:
 
 def _span(count: int, lengths: list[int], available: int) -> int:
     span = count * sum(lengths)
-    if count < 0 or min(lengths) < 0 or span > available:
+    # Without records, or without fields, the span is zero however large the other is.
+    if min(count, *lengths) < 0 or max(count, *lengths) > MAX_FILE_BYTES or span > available:
         declared = f"{count:,} records" if count != 1 else "another record"
         raise InputError(f"it declares {declared} where it has no room for that; {CUT_SHORT}")
     return span

@@ -5,11 +5,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import _checks
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from . import mesh_units
-from .mesh_bytes import checked_size, naming
+from .files import checked_size, reading
 from .raw_mesh import RawMesh, assemble
 
 
@@ -82,7 +83,7 @@ def read_mesh(path: str | os.PathLike[str], unit: str | None = None) -> Mesh | G
     stated = None if unit is None else mesh_units.unit_name(unit)
     file = open_mesh(path)
     unit = stated or file.conventional_unit
-    with naming(Path(path)):
+    with reading(Path(path)):
         mesh_units.check_size(file.size, unit, stated is not None)
     mesh_units.to_millimetres(file.anatomy, unit)
     return file.anatomy
@@ -90,9 +91,9 @@ def read_mesh(path: str | os.PathLike[str], unit: str | None = None) -> Mesh | G
 
 def open_mesh(path: str | os.PathLike[str]) -> MeshFile:
     """Read a file without converting its lengths or judging its size."""
-    with naming(Path(path)):
+    with reading(Path(path)):
         path = _with_carp_suffix(Path(path))
-    with naming(path):
+    with reading(path):
         checked_size(path)
         format = _format(path)
         module, function = format.reader.split(".")
@@ -100,13 +101,18 @@ def open_mesh(path: str | os.PathLike[str]) -> MeshFile:
         # A reader adds the unit where the file states one.
         content, unit = content if isinstance(content, tuple) else (content, format.unit)
         anatomy = assemble(content) if isinstance(content, RawMesh) else content
+        if isinstance(anatomy, Grid):
+            _checks.coordinates("its origin", anatomy.origin)
+            _checks.coordinates("its spacing", anatomy.spacing)
+        else:
+            _checks.coordinates("points", anatomy.points)
     size = mesh_units.longest_side(anatomy)
     return MeshFile(anatomy, format.name, unit, size, mesh_units.likely_unit(size))
 
 
 def is_mesh_path(path: Path) -> bool:
     """Whether `read_mesh` would try it."""
-    with naming(path):
+    with reading(path):
         return _with_carp_suffix(path).name.lower().endswith(SUFFIXES) and not path.is_dir()
 
 

@@ -37,7 +37,9 @@ def sources(path: Path, options: MapOptions) -> list[MapSource]:
         load = partial(_surface_records, case, options)
         found.append(MapSource("surface", "OpenEP", load, by_name_only=bool(found)))
     if not found:
-        raise NoMapError("it has neither mapping points nor times on its surface")
+        raise NoMapError(
+            "it has neither mapping points nor times on its surface; save a mapped case"
+        )
     return found
 
 

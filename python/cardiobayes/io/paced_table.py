@@ -5,28 +5,31 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks
 from .._archive import PathLike
 from .._checks import Floats, Ints
-from ..errors import InputError, naming
+from ..errors import InputError
 from ..mapping.lat_map import name_key
 from ..mapping.paced_map import PacedMap
 from .delimited import Table, find_table
-from .export_files import ExportFiles
+from .export_files import file_text
+from .files import checked_size, reading
 from .map_columns import Column, recognise, unit_factor
 from .map_records import MapOptions
 from .map_table import (
+    MAX_NAME,
     choose_columns,
     column_numbers,
     is_header,
+    map_options,
     misaligned_rows,
     table_columns,
     yes_or_no,
 )
 
-MOST_BYTES, MOST_ROWS = 5_000_000, 5000
+MOST_BYTES, MOST_ROWS, MOST_PAIRS = 5_000_000, 5000, 1_000_000
 PACING = ("pacing x", "pacing y", "pacing z")
 # The names of the columns that a plain map lacks.
 _NAMES = {
@@ -60,13 +63,12 @@ def read_paced_maps(
     unit, time_unit, decimal : as for `read_map`
     """
     file = Path(path)
-    with naming(file.name):
-        if decimal not in (None, ".", ","):
-            raise InputError(f"decimal is {decimal!r}; give '.' or ','")
+    options = map_options(None, unit, time_unit, decimal, False)
+    with reading(file):
         table = _table(file)
         columns = _columns(table)
         table = _included(table, columns)
-        values = _numbers(table, columns, MapOptions(None, unit, time_unit, decimal))
+        values = _numbers(table, columns, options)
         if (pacing is None) != (PACING[0] in values):
             raise InputError(
                 "give the pacing site once: as pacing (--pacing X,Y,Z), or in the columns "
@@ -75,11 +77,13 @@ def read_paced_maps(
         if pacing is not None:
             site = _checks.finite("pacing", pacing, (3,))
             values |= dict(zip(PACING, np.tile(site, (len(table.rows), 1)).T, strict=True))
-        sources = np.column_stack([values[name] for name in PACING])
+        sources = _checks.coordinates("pacing", np.column_stack([values[n] for n in PACING]))
         labels = [k for k, title in enumerate(table.header) if name_key(title) in _SITE]
-        sites = np.column_stack([values[axis] for axis in "xyz"]).round(3)
+        sites = _checks.coordinates("positions", np.column_stack([values[a] for a in "xyz"])).round(
+            3
+        )
         if labels:
-            sites = np.array([name_key(cell) for cell in table.column(labels[0])])
+            sites = _words(table, labels[0])
             if (sites == "").any():
                 raise InputError("a row has no site; name it on every row, or remove that column")
         source = _grouped(sources.round(3))
@@ -90,11 +94,9 @@ def read_paced_maps(
 
 
 def _table(file: Path) -> Table:
-    if not file.is_file():
-        raise InputError(f"there is no such file in {file.absolute().parent}; check the path")
-    if file.stat().st_size > MOST_BYTES:
+    if checked_size(file) > MOST_BYTES:
         raise InputError(f"it is over {MOST_BYTES / 1e6:g} MB; give at most {MOST_ROWS:,} rows")
-    text = ExportFiles({file.name: file}, None).text(file.name)
+    text = file_text(file)
     if text.startswith(("\ufffd\ufffd", "PK\x03\x04")):
         raise InputError("it is a workbook, or not UTF-8; save it as CSV UTF-8")
     table = find_table(text, is_header)
@@ -151,7 +153,7 @@ def _numbers(table: Table, columns: dict[str, Column], options: MapOptions) -> d
     values = column_numbers(table, list(wanted.values()), options)
     length = next(filter(None, (columns[axis].unit for axis in "xyz")), "mm")
     for name, column in wanted.items():
-        words = np.array([name_key(cell) for cell in table.column(column.index)])
+        words = _words(table, column.index)
         lost = np.isin(words, list(_LOST)) & (name == "lat")
         unknown = np.isin(words, list(_UNKNOWN)) & (name not in needed)
         if (bad := ~np.isfinite(values[name]) & ~lost & ~unknown).any():
@@ -169,6 +171,11 @@ def _numbers(table: Table, columns: dict[str, Column], options: MapOptions) -> d
 def _map(values: dict[str, Floats], site: Ints) -> PacedMap:
     level = _grouped(values["s2"].round(3))
     sites, levels = site.max() + 1, level.max() + 1
+    if sites * levels > MOST_PAIRS:
+        raise InputError(
+            f"it has {levels:,} different intervals at {sites:,} sites; give each level of the "
+            "protocol one value of s2"
+        )
 
     def means(name: str, group: Ints, count: int) -> Floats:
         """Of the rows that have a number; repeated beats are averaged."""
@@ -189,6 +196,11 @@ def _map(values: dict[str, Floats], site: Ints) -> PacedMap:
         refractory=np.column_stack([means(f"erp {end}", site, sites) for end in ("low", "high")]),
         duration=means("apd", site, sites),
     )
+
+
+def _words(table: Table, index: int) -> NDArray[np.str_]:
+    """Cut short, since NumPy gives every cell the room of the longest."""
+    return np.array([name_key(cell)[:MAX_NAME] for cell in table.column(index)])
 
 
 def _grouped(keys: Floats) -> Ints:

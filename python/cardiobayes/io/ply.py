@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._checks import Ints
 from ..errors import InputError
-from .mesh_bytes import ByteStream, Rows, integers, load_text, scan, whole_numbers
+from .mesh_bytes import ByteStream, Rows, declared_count, integers, load_text, scan, whole_numbers
 from .raw_mesh import Arrays, RawMesh, polygons
 
 _TYPES = {
@@ -81,8 +81,8 @@ def _header(data: bytes) -> tuple[str, list[_Element], int]:
             match line.split():
                 case ["format", name, _]:
                     order = _ORDERS[name]
-                case ["element", name, size] if size.isdigit():
-                    elements.append(_Element(name, int(size), []))
+                case ["element", name, size]:
+                    elements.append(_Element(name, declared_count(size), []))
                 case ["property", "list", length, item, name] if _TYPES[length][0] != "f":
                     elements[-1].properties.append(_Property(name, _TYPES[item], _TYPES[length]))
                 case ["property", item, name]:

@@ -12,7 +12,7 @@ from .. import _checks
 from .._checks import Floats
 from ..errors import InputError
 from . import isolated
-from .mesh_bytes import checked_size, naming
+from .files import checked_size, reading
 
 FORMAT_VERSION = 1
 
@@ -42,7 +42,7 @@ def write_posterior(path: Path, groups: Mapping[str, Mapping[str, NDArray[Any]]]
 
 def read_posterior(path: Path, names: Sequence[str]) -> dict[str, Floats]:
     """The named variables of the group ``posterior``, all with the same chains and draws."""
-    with naming(path):
+    with reading(path):
         checked_size(path)
         requests = [f"values:{name}" for name in names]
         draws = isolated.read_fields(path, "posterior", requests, hdf5=True)[1]["values"]

@@ -19,7 +19,6 @@ Arrays = dict[str, NDArray[Any]]
 
 _FEWEST_NODES = {"vertices": 0, "polyline": 2, "polygon": 3, "strip": 3}
 MAX_POLYGON_NODES = 256
-LARGEST_COORDINATE = 1e30  # products of larger ones would overflow
 
 
 class Cells(NamedTuple):
@@ -118,9 +117,7 @@ def assemble(raw: RawMesh) -> Mesh:
     Where that is not the file's own list of cells, ``cell_data["source_cell"]`` holds the row
     in the file from which each cell came.
     """
-    points = _checks.finite("points", raw.points, (None, 3))
-    if (absurd := np.abs(points) > LARGEST_COORDINATE).any():
-        raise InputError(f"{_checks.first_offender('points', points, absurd)}; correct that value")
+    points = _checks.coordinates("points", raw.points, (None, 3))
     total = sum(len(cells.rows) for cells in raw.cells)
     for name, array in raw.cell_data.items():
         if len(array) != total:

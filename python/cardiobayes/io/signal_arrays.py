@@ -1,13 +1,12 @@
 """Electrograms as arrays: NumPy's files, and the struct ``ts`` of the SCI Institute's tools."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import _checks
+from .._arrays import DamageError, declared_values, member_array
 from ..errors import InputError
 from ..mapping.electrograms import Electrograms, Kind, check_size
 from .export_files import checked_zip
@@ -17,17 +16,17 @@ from .signal_records import SignalRecords
 
 _PER_ROW = ("positions", "reference", "window")
 _ANY_RATE = 1000.0
+_NUMBERS = "biuf"
 
 
 def read_numpy(path: Path, kind: Kind) -> SignalRecords:
     """``.npy``, or ``.npz`` with ``signals`` and any of ``rate`` and `_PER_ROW`."""
     try:
         arrays = _archive(path) if path.suffix.lower() == ".npz" else _single(path)
-    except InputError:
-        raise
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+    except DamageError as error:
         raise InputError(
-            "it is damaged, or is not an array of numbers; write it with numpy.save or numpy.savez"
+            f"it is damaged, or is not an array of numbers ({error}); write it with numpy.save or "
+            "numpy.savez"
         ) from None
     rate = arrays.pop("rate", None)
     checked = Electrograms(rate=_ANY_RATE, **arrays)
@@ -50,17 +49,21 @@ def read_time_series(path: Path, kind: Kind) -> SignalRecords:
 
 
 def _single(path: Path) -> dict[str, Any]:
-    mapped = np.lib.format.open_memmap(path, "r")
-    check_size(mapped.size)
-    return {"signals": np.array(mapped)}
+    with path.open("rb") as file:
+        check_size(declared_values(file, path.stat().st_size, _NUMBERS))
+        try:
+            return {"signals": np.lib.format.read_array(file, allow_pickle=False)}
+        except ValueError as error:
+            raise DamageError(error) from None
 
 
 def _archive(path: Path) -> dict[str, Any]:
     with checked_zip(path) as archive:
         check_size(sum(member.file_size for member in archive.infolist()) // 8)
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-        if len(arrays.files) == 1:
-            return {"signals": arrays[arrays.files[0]]}
-        if "signals" not in arrays:
-            raise InputError(f"it holds {', '.join(arrays.files[:10])}; name one array 'signals'")
-        return {n: np.asarray(arrays[n]) for n in ("signals", "rate", *_PER_ROW) if n in arrays}
+        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        if len(members) == 1:
+            members = {"signals": members.popitem()[1]}
+        if "signals" not in members:
+            raise InputError(f"it holds {', '.join([*members][:10])}; name one array 'signals'")
+        wanted = [name for name in ("signals", "rate", *_PER_ROW) if name in members]
+        return {name: member_array(archive, members[name], _NUMBERS) for name in wanted}

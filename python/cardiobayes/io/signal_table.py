@@ -6,13 +6,14 @@ from typing import Literal
 
 import numpy as np
 
+from .. import _checks
 from .._checks import Floats
 from ..errors import InputError
 from ..mapping.electrograms import FEWEST_SAMPLES, HIGHEST_RATE, LOWEST_RATE, Kind
 from ..mapping.lat_map import name_key
 from .delimited import HEADER_ROWS, MAX_ROWS, Row, Table, find_table, split_lines, split_row
 from .map_columns import MS_PER_UNIT, Column, recognise, unit_factor
-from .map_table import table_columns
+from .map_table import MAX_COLUMNS, table_columns
 from .signal_records import SignalRecords
 from .typed_numbers import decimal_mark, numbers, reads_either_way
 
@@ -35,6 +36,8 @@ def read_signals(
     """Time runs down if there is a column for it, and across if there are columns x, y and z."""
     table = _table(text)
     known = {column.quantity: column for column in table_columns(table)}
+    if not table.rows:
+        raise InputError("it has a header alone; export the signals again")
     time = known.get("lat") if "lat" in known and known["lat"].title[0] in "tT" else None
     placed = known.keys() >= set("xyz")
     width = len(table.header or table.rows[0])
@@ -68,21 +71,24 @@ def read_signals(
 def read_positions(text: str) -> Floats:
     """Columns x, y and z, in mm unless they name their unit."""
     table = find_table(text, lambda row: _quantities(row) >= set("xyz"))
+    known = {column.quantity: column for column in table_columns(table)} if table else {}
     if table is None or not table.rows:
         raise InputError("it has no rows under columns x, y and z; give those, a row per signal")
-    known = {column.quantity: column for column in table_columns(table)}
     _check_widths(table)
     return _positions(table, known)
 
 
 def _quantities(row: Row) -> set[str]:
-    return {column.quantity for title in row if (column := recognise(title))}
+    return {column.quantity for title in row[:MAX_COLUMNS] if (column := recognise(title))}
 
 
 def _positions(table: Table, known: dict[str, Column]) -> Floats:
     axes = [known[axis] for axis in "xyz"]
     unit = next(filter(None, (axis.unit for axis in axes)), "mm")
-    return _values(table, [a.index for a in axes]).T * [unit_factor(a, None, unit) for a in axes]
+    positions = _values(table, [a.index for a in axes]).T
+    positions = positions * [unit_factor(axis, None, unit) for axis in axes]
+    _checks.coordinates("positions", np.where(np.isnan(positions), 0, positions))
+    return positions
 
 
 def _table(text: str) -> Table:
@@ -132,8 +138,9 @@ def _is_words(cells: Row) -> bool:
 
 def _check_widths(table: Table) -> None:
     width = len(table.header or table.rows[0])
+    fewest = width - table.header.count("")
     for row in table.rows:
-        if "".join(row[width:]).strip() or len(row) < width - table.header.count(""):
+        if "".join(row[width:]).strip() or len(row) < fewest:
             raise InputError(
                 f"the row {table.separator.join(row)[:40]!r} has {len(row)} fields, and the first "
                 f"has {width}; complete or remove it, and do not let one mark both separate "

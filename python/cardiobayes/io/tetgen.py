@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .mesh_bytes import load_text, naming, scan, whole_numbers
+from .files import reading
+from .mesh_bytes import load_text, scan, whole_numbers
 from .raw_mesh import RawMesh, in_sequence, renumber
 
 _SUFFIXES = (".node", ".ele", ".face")
@@ -18,7 +19,7 @@ _TETRAHEDRON_EDGES = np.array([(0, 1), (1, 2), (2, 0), (0, 3), (1, 3), (2, 3)])
 def read(path: Path) -> RawMesh:
     """Markers and regions go to the arrays ``tetgen:ref``, other attributes to ``tetgen:attr1``…"""
     node_file, cell_file, face_file = (path.with_suffix(suffix) for suffix in _SUFFIXES)
-    with naming(node_file):
+    with reading(node_file):
         (dimension, attributes, markers), table = _table(node_file, "nodes", (3, 0, 0))
         if (
             dimension != 3
@@ -30,7 +31,7 @@ def read(path: Path) -> RawMesh:
         point_data = {f"tetgen:attr{k + 1}": table[:, 4 + k] for k in range(attributes)}
         if markers:
             point_data["tetgen:ref"] = whole_numbers(table[:, -1], "a boundary marker")
-    with naming(cell_file):
+    with reading(cell_file):
         (size, _), table = _table(cell_file, "tetrahedra", (4, 0))
         if size not in (4, 10) or table.shape[1] <= size:
             raise InputError("its tetrahedra must have 4 or 10 nodes; mesh it again")
@@ -39,7 +40,7 @@ def read(path: Path) -> RawMesh:
         references = [table[:, -1] * (table.shape[1] > size + 1)]
     # Faces of quadratic cells would not match the triangles into which those are split.
     if face_file.exists() and size == 4:
-        with naming(face_file):
+        with reading(face_file):
             (markers,), table = _table(face_file, "faces", (0,))
             if len(table) and table.shape[1] < 4 + bool(markers):
                 raise InputError("each of its faces needs a number and three nodes; mesh it again")

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _checks
 from .._saving import PathLike, replacing
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from . import _vtk_process, isolated
-from .raw_mesh import LARGEST_COORDINATE, Arrays, Cells, RawMesh, gather_cells
+from .raw_mesh import Arrays, Cells, RawMesh, gather_cells
 from .vtk_counts import check_cell_counts
 
 _SHAPES = {
@@ -119,7 +120,7 @@ def _run(reader: str, path: Path) -> tuple[dict[str, Any], dict[str, Arrays]]:
     )
     if "complaints" in header:
         # Leave out VTK's source line, its object's address and the file's folder.
-        text = re.sub(r".*: In .*, line \d+\n|\w+ \(0x\w+\): ", "", header["complaints"])
+        text = re.sub(r".*: In .*, line \d+\n|\w+ \(0x\w+\): ", "", header["complaints"][:2000])
         first = text.replace(str(path.absolute()), path.name).strip().partition("\n")[0]
         raise InputError(f"VTK reports {first[:200].strip()!r}; {isolated.DAMAGED}")
     return header, arrays
@@ -127,8 +128,7 @@ def _run(reader: str, path: Path) -> tuple[dict[str, Any], dict[str, Arrays]]:
 
 def _grid(image: dict[str, Any], point_data: Arrays, cell_data: Arrays) -> Grid:
     for name in ("origin", "spacing", "axes"):
-        if not (np.abs(image[name]) <= LARGEST_COORDINATE).all():
-            raise InputError(f"its {name} is {image[name]}; correct that value")
+        _checks.coordinates(f"its {name}", image[name])
     first, last = np.reshape(image["extent"], (3, 2)).T
     shape, centre = last - first + 1, first.astype(float)
     if cell_data:

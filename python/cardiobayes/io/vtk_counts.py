@@ -14,7 +14,7 @@ from ..errors import InputError
 from .mesh_bytes import CUT_SHORT
 
 _SECTIONS = {"Cells", "Verts", "Lines", "Strips", "Polys", "Points", "PointData", "CellData"}
-_TAG = re.compile(rb"<(\w+)([^<>]*)>\s*")
+_TAG = re.compile(rb"<(\w++)([^<>]*+)>\s*")
 _ATTRIBUTE = re.compile(r"""(\w{1,32})\s*=\s*["']([^"']*)""")
 
 

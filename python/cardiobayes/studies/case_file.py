@@ -1,6 +1,5 @@
 """Builds a `Case` from a TOML file and the files that it names."""
 
-import tomllib
 import warnings
 from contextlib import suppress
 from functools import cached_property
@@ -21,7 +20,7 @@ from ..io.carp_data import read_vtx
 from ..io.maps import read_map
 from ..io.meshes import read_mesh
 from . import case_schema as schema
-from . import selections
+from . import selections, toml_file
 from .case import (
     Alignment,
     Case,
@@ -39,22 +38,12 @@ from .fibre_choice import RULE_BASED, choose_fibres
 from .heart import spelling, whole_surface
 from .population import Population
 
-MAX_BYTES = 1_000_000
-
 
 def read_case(path: PathLike, *, maps: bool = True) -> Case:
     """Read a case file, whose paths are relative to it. Without `maps`, no map need exist."""
     file = Path(path)
     with naming(file.name):
-        try:
-            if file.stat().st_size > MAX_BYTES:
-                raise InputError("it is over 1 MB, so it is not a case file; give the .toml file")
-            text = file.read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise InputError(f"cannot read it: {error.strerror}; give a case file's path") from None
-        except UnicodeDecodeError:
-            raise InputError("it is not UTF-8 text; save it as UTF-8") from None
-        return parse_case(text, file.parent, maps=maps)
+        return parse_case(toml_file.read_text(file), file.parent, maps=maps)
 
 
 def as_case(case: Case | PathLike, *, maps: bool) -> Case:
@@ -65,12 +54,7 @@ def parse_case(
     text: str, folder: Path, *, maps: bool = True, domain: Mesh | Grid | None = None
 ) -> Case:
     """The case in a file's text. `domain` is its mesh, if that has been read already."""
-    try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        hint = "; write paths with / between folders" if "\\" in text else ""
-        raise InputError(f"it is not valid TOML: {error}{hint}") from None
-    tables = schema.validate(document)
+    tables = toml_file.parse(text, schema.CaseFile)
     if domain is None:
         with naming("mesh.file"):
             domain = read_mesh(folder / tables.mesh.file, tables.mesh.unit)

@@ -1,34 +1,17 @@
 """The keys of a case file."""
 
-from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, model_validator
 
-from ..errors import InputError
 from .case import ANISOTROPY
 from .fibre_choice import RULE_BASED
+from .onsets import MOST_MAPS
 from .selections import VENTRICULAR_SURFACES
+from .toml_file import Table, Text
 
 FORMAT_VERSION = 1
-MOST_COMPLAINTS = 10
-OTHER_FORM = ("should be a table", "should be a valid list", "should be a valid number")
-
-
-def _printable(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty; give a name")
-    if min(text) < " ":
-        raise ValueError(f"is {text!r}; write it with / between folders")
-    return text
+MOST_PARTS = 1000  # tissues, or surfaces: each takes a pass over the mesh
 
 
 def _any_case(*keywords: str) -> BeforeValidator:
@@ -36,17 +19,12 @@ def _any_case(*keywords: str) -> BeforeValidator:
     return BeforeValidator(lambda v: spelt.get(v.lower(), v) if isinstance(v, str) else v)
 
 
-Text = Annotated[str, AfterValidator(_printable)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 Position = Annotated[
     list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=3, max_length=3)
 ]
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 Angle = Annotated[float, Field(ge=-90, le=90)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class PriorLaw(Table):
@@ -95,11 +73,11 @@ class TissueTable(Table):
 
 class LayerTable(Table):
     surface: Text
-    speed: Quantity = [0.8, 3.5]
+    speed: Quantity = Field([0.8, 3.5])
     centres: Annotated[int | Literal["aha"] | list[Position], _any_case("aha")] = 17
     septum: Position | None = None
     width: Positive | None = None
-    exclude: list[str] = []
+    exclude: list[str] = Field([])
 
     @model_validator(mode="after")
     def _septum_is_used(self) -> Self:
@@ -177,70 +155,10 @@ class ErrorsTable(Table):
 class CaseFile(Table):
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     mesh: MeshTable
-    surfaces: dict[str, Surface] | None = None
-    tissue: Annotated[dict[str, TissueTable], Field(min_length=1)]
+    surfaces: Annotated[dict[str, Surface], Field(max_length=MOST_PARTS)] | None = None
+    tissue: Annotated[dict[str, TissueTable], Field(min_length=1, max_length=MOST_PARTS)]
     fast_layer: LayerTable | None = None
-    map: Annotated[list[MapTable], Field(min_length=1)]
+    map: Annotated[list[MapTable], Field(min_length=1, max_length=MOST_MAPS)]
     diffusion: DiffusionTable | None = None
     prior: PriorTable = PriorTable()
     errors: ErrorsTable = ErrorsTable()
-
-
-def validate(document: dict[str, Any]) -> CaseFile:
-    """The document as tables, or an error that lists each wrong key."""
-    try:
-        return CaseFile.model_validate(document)
-    except ValidationError as failure:
-        errors = failure.errors()
-    # Where a value may take several forms, each form objects. Keep those that got furthest in.
-    complaints: dict[str, list[str]] = {}
-    for error in errors:
-        key = _key(document, error["loc"], error["type"] == "missing")
-        complaints.setdefault(key, []).append(_complaint(error))
-    for texts in complaints.values():  # that a value is not of another form says least
-        texts[:] = [text for text in texts if text not in OTHER_FORM] or texts
-    lines = [
-        f"{key} {', or '.join(dict.fromkeys(texts))}"
-        for key, texts in complaints.items()
-        if not any(other.startswith((f"{key}.", f"{key}[")) for other in complaints)
-    ]
-    raise InputError("\n  ".join(lines[:MOST_COMPLAINTS]))
-
-
-def _key(document: Any, location: tuple[int | str, ...], missing: bool) -> str:
-    """The location without the names that pydantic gives to the forms of a value."""
-    key = ""
-    for part in location:
-        if isinstance(document, list) and isinstance(part, int):
-            only_map = key == ".map" and len(document) == 1
-            key, document = key if only_map else f"{key}[{part}]", document[part]
-        elif isinstance(document, dict) and part in document:
-            key, document = f"{key}.{part}", document[part]
-    return (f"{key}.{location[-1]}" if missing else key).lstrip(".")
-
-
-def _complaint(error: Any) -> str:
-    match error["type"], error["loc"]:
-        case "missing", _:
-            return "is missing"
-        case "extra_forbidden", (*_, key):
-            return f"is not a key of that table; {_advice(key)}"
-        case "value_error", _:
-            return str(error["ctx"]["error"])
-        case "model_type" | "dict_type", _:
-            return "should be a table"
-        case "list_type", ("map",):
-            return "should be headed [[map]], in double brackets"
-        case "less_than_equal", ("format_version",):
-            return "is newer than this release's; upgrade cardiobayes"
-    return (
-        error["msg"].removeprefix("Input ").removeprefix("List ").replace(" after validation", "")
-    )
-
-
-def _advice(key: str) -> str:
-    known = {name for table in Table.__subclasses__() for name in table.model_fields}
-    if key in known:
-        return "move it under its own heading"
-    close = get_close_matches(key.lower(), sorted(known), 1)
-    return f"did you mean {close[0]}?" if close else "check its spelling, or remove it"

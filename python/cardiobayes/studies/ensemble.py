@@ -84,9 +84,11 @@ class Ensemble:
                     "it was inferred with another mesh, surfaces, fibres, ranges, fast layer or "
                     "onsets; give the case that it came from, or personalise this one"
                 )
-            centres = _checks.finite("centres", arrays["centres"], (None, 3))
+            centres = _checks.coordinates("centres", arrays["centres"], (None, 3))
             field = SmoothField(centres, float(_checks.positive("length", arrays["length"], ())))
             xi = _checks.finite("xi", arrays["xi"], (None, model.dim))
+            if len(xi) < 2 or np.abs(xi).max(initial=0) > 1 + 1e-6:
+                raise ValueError("its draws are too few, or outside their ranges")
             beats = [
                 _checked_beat(arrays, number, len(xi), len(model.heart.points), len(centres))
                 for number in range(len(model.case.maps))
@@ -98,7 +100,8 @@ def _checked_beat(
     arrays: dict[str, NDArray[Any]], number: int, members: int, nodes: int, patterns: int
 ) -> Beat:
     own = {part.name: arrays[f"{part.name}.{number}"] for part in fields(Beat)}
-    points, solves = len(own["lat"]), len(own["mesh_changes"])
+    points = len(_checks.finite("lat", own["lat"], (None,)))
+    solves = len(_checks.finite("mesh_changes", own["mesh_changes"], (None, nodes)))
     shapes = dict.fromkeys(("lat", "sd", "outlier"), (points,)) | {
         **dict.fromkeys(("position", "nodes", "weights"), (points, 3)),
         **dict.fromkeys(("outlier_share", "noise_sd"), ()),
@@ -111,6 +114,7 @@ def _checked_beat(
         "mesh_weights": (members, solves),
     }
     checked: dict[str, Any] = {n: _checks.finite(n, own[n], shape) for n, shape in shapes.items()}
+    _checks.positive("sd", own["sd"])
     checked["nodes"] = _checks.indices("nodes", own["nodes"], nodes)
     return Beat(**checked)
 

@@ -65,7 +65,9 @@ def nearest_nodes(mesh: Mesh, name: str, places: ArrayLike) -> Ints:
         raise InputError(f"{name} must hold from 1 to {MOST_POINTS} positions or node numbers")
     if given.ndim == 1:
         return _checks.indices(name, given, mesh.n_points)
-    landed = Projector(mesh.points, mesh.cells)(_checks.finite(name, given, (None, 3)), threads=1)
+    landed = Projector(mesh.points, mesh.cells)(
+        _checks.coordinates(name, given, (None, 3)), threads=1
+    )
     if landed.distance.max() > FARTHEST:
         raise InputError(
             f"{name}[{landed.distance.argmax()}] is {landed.distance.max():.0f} mm from the "

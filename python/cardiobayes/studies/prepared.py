@@ -42,10 +42,12 @@ class PreparedSurrogate:
         with loading_arrays(path, "prepared surrogate", FORMAT_VERSION) as arrays:
             surrogate = Surrogate.from_arrays(arrays)
             nodes = _checks.indices("nodes", arrays["nodes"], 2**31 - 1)
+            counts = _checks.indices("counts", arrays["counts"], nodes.size + 1).ravel()
             whole = surrogate.errors is not None and surrogate.modes is not None
-            if nodes.shape != (surrogate.outputs,) or not whole:
-                raise ValueError("its parts do not match; build it again")
-            each = np.split(nodes, np.cumsum(arrays["counts"])[:-1])
+            shapes = nodes.shape, arrays["names"].shape, counts.sum()
+            if shapes != ((surrogate.outputs,), (surrogate.dim,), nodes.size) or not whole:
+                raise ValueError("its parts do not match")
+            each = np.split(nodes, np.cumsum(counts)[:-1])
             return cls(surrogate, [*each], arrays["names"].tolist(), str(arrays["fingerprint"]))
 
     def at(self, maps: Sequence[Observations]) -> Surrogate:

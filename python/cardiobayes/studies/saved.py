@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .._archive import PathLike
+from .._archive import MISSHAPEN, PathLike
 from .._checks import Floats
 from .._saving import SUMMARY, recover
 from ..errors import InputError
-from ..io.mesh_bytes import load_text, naming
+from ..io.files import reading
+from ..io.mesh_bytes import load_text
 from ..io.posterior_nc import read_posterior
 from .case import Case
 from .case_file import as_case
@@ -62,7 +63,7 @@ class Opened:
         return {n: found[n].ravel() for n in names}, [found[p].reshape(-1, 3) for p in places]
 
     def _verdicts(self, file: Path) -> tuple[bool, bool]:
-        with naming(file):
+        with reading(file):
             text = load_text(file)
             try:
                 summary = json.loads(text)
@@ -74,7 +75,7 @@ class Opened:
                         for k, v in summary["model"]["prior_quartiles"].items()
                     }
                     verdicts = bool(summary["converged"]), bool(summary["checks"]["explained"])
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            except MISSHAPEN:
                 raise InputError(f"it is not a result's summary; {_REMEDY}") from None
             if newer:
                 raise InputError("its format is newer than this release's; upgrade cardiobayes")

@@ -44,7 +44,7 @@ def label_counts(values: NDArray[Any]) -> dict[int, int]:
 def labelled(name: str, labels: NDArray[Any], values: Sequence[float]) -> Bools:
     """Where the array `name` has one of the values, each of which must occur."""
     chosen = np.zeros(labels.shape, bool)
-    for value in values:
+    for value in dict.fromkeys(values):
         with np.errstate(over="ignore"):
             here = labels == value
         if not here.any():

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _checks
-from .._archive import PathLike, loading_arrays, save_arrays
+from .._archive import PathLike, loading_arrays, save_arrays, trying
 from .._checks import Floats
 from .._saving import recover
 from ..anatomy.mesh import Mesh
@@ -71,29 +71,39 @@ class Twin(TissueLaw, SurfaceResult):
         recover(path.parent)
         with loading_arrays(path, KIND, FORMAT_VERSION) as arrays:
 
-            def group(prefix: str) -> dict[str, Floats]:
-                return {
-                    k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)
-                }
+            def group(prefix: str, length: int) -> dict[str, Floats]:
+                found = {k: v for k, v in arrays.items() if k.startswith(prefix)}
+                for name, array in found.items():
+                    if array.shape != (length,) or array.dtype.kind == "U":
+                        raise ValueError(f"its {name} is not {length:,} numbers")
+                return {name.removeprefix(prefix): array for name, array in found.items()}
 
-            surface = Mesh(arrays["nodes"], arrays["cells"])
+            surface = Mesh(_checks.coordinates("nodes", arrays["nodes"]), arrays["cells"])
+            texts, fibres = (
+                (str(arrays["summary"]), str(arrays["parameters"])),
+                arrays.get("fibres"),
+            )
+            with trying("summary or prior"):
+                summary, description = map(json.loads, texts)
+                parameters = Parameters.described(description)
+                twin_report.verdict(summary)
             patterns = _checks.finite("patterns", arrays["patterns"], (surface.n_points, None))
             widths = _checks.indices("widths", arrays["widths"].reshape(5), patterns.shape[1] + 1)
             count = int(widths.sum())
             return cls(
                 surface,
-                arrays.get("fibres"),
-                float(arrays["ratio"]),
+                None if fibres is None else _checks.finite("fibres", fibres, (surface.n_cells, 3)),
+                float(_checks.positive("ratio", arrays["ratio"], ())),
                 arrays["scar"].reshape(surface.n_cells).astype(bool),
-                Parameters.described(json.loads(str(arrays["parameters"]))),
+                parameters,
                 patterns,
                 widths,
                 _checks.finite("mean", arrays["mean"], (count,)),
                 _checks.finite("root", arrays["root"], (count, count)),
                 _checks.finite("prior_weights", arrays["prior_weights"], (2, count)),
-                json.loads(str(arrays["summary"])),
-                group("maps."),
-                group("points."),
+                summary,
+                group("maps.", surface.n_points),
+                group("points.", arrays["points.lat_ms"].size),
             )
 
     def _points(self) -> dict[str, Any]:
