@@ -59,6 +59,7 @@ def signals(path):
         ),
         # Nothing where something was taken for granted.
         (cb.read_mesh, {"a.mesh": "1 2 3"}, "", "", "closing End"),
+        (signals, {"a.hea": "a 0 1000 12 0:0:0 99/99/9\n"}, "", "", "no signals"),
         (read_positions, {"a.csv": "x,y,z\nmm,mm,mm\n"}, "", "", "no rows"),
         (cb.read_map, {"a.zip": zipped({"": "a"})}, "", "", "no points from CARTO"),
         # Numbers that overflow, or that are no place.
@@ -86,6 +87,7 @@ def test_a_refusal_names_its_cause(put, read, files, old, new, cause):
         (cb.read_case, "a.toml", "", "a.", 400_000, "over 32 parts"),
         (read_plans, "a.toml", "[plan", '."a,b"', 150_000, "over 32 parts"),
         (cb.read_case, "a.toml", "", "[[map]]\n", 30_000, "at most 16"),
+        (signals, "a.hea", "a 3 1000 12\n", "a", 900_000, "over 1,000 characters"),
         (read_model, "a.par", "a = b", " ", 1_000_000, "meshname is missing"),
         (cb.read_mesh, "a.vtu", "<VTKFile type='PolyData'><", "a", 1_000_000, "VTK reports"),
     ],
@@ -113,6 +115,12 @@ def test_limits_stop_small_files_from_filling_memory(put):
     header = "map,x,y,z," + ",".join(f"lat{k}" for k in range(100))
     with pytest.raises(cb.InputError, match="over 1,000 maps"):
         cb.read_map(put({"a.csv": header + "".join(f"\n{k},0,0,0,0" for k in range(100))}))
+
+
+def test_our_own_fault_is_not_laid_on_the_workbook(put, monkeypatch):
+    monkeypatch.setattr("cardiobayes.io.map_xlsx.is_header", lambda row: {}["bug"])
+    with pytest.raises(KeyError, match="bug"):
+        cb.read_map(put(measurement_files.workbook()[0]))
 
 
 def test_concave_polygons_are_covered_exactly(put):

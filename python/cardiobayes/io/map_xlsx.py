@@ -1,5 +1,7 @@
 """Maps in the sheets of an Excel workbook."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,24 +22,35 @@ def sources(path: Path, options: MapOptions) -> list[MapSource]:
         check_size("it", sum(member.file_size for member in archive.infolist()), MAX_FILE_BYTES)
     found: list[MapSource] = []
     other_rows: list[Row] = []
-    try:
-        # It warns of styles and extensions that it does not keep.
-        with path.open("rb") as file, ignoring_warnings(module="openpyxl"):
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                if table := _table(sheet, other_rows):
-                    found += table_sources(table, options, "xlsx", sheet.title)
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its parsers raise
-        raise InputError(f"the workbook is damaged ({error}); save it again") from None
+    # It warns of styles and extensions that it does not keep.
+    with path.open("rb") as file, ignoring_warnings(module="openpyxl"):
+        with _parsing():
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        for sheet in sheets:
+            if table := _table(sheet, other_rows):
+                found += table_sources(table, options, "xlsx", sheet.title)
     if not found:
         raise no_header_error(other_rows)
     return found
 
 
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """Round openpyxl's own work alone, since it passes on whatever its parsers raise."""
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"the workbook is damaged ({error}); save it again") from None
+
+
+def _values(sheet: Any) -> Iterator[Any]:
+    with _parsing():
+        sheet.reset_dimensions()  # some writers declare a wrong size, which would cut rows off
+        yield from sheet.values
+
+
 def _table(sheet: Any, other_rows: list[Row]) -> Table | None:
-    sheet.reset_dimensions()  # some writers declare a wrong size, which would cut rows off
-    rows = ([_text(value) for value in row[:MAX_COLUMNS]] for row in sheet.values)
+    rows = ([_text(value) for value in row[:MAX_COLUMNS]] for row in _values(sheet))
     for header in islice(rows, HEADER_ROWS):
         if is_header(header):
             body: list[Row] = [row[: len(header)] for row in islice(rows, MAX_ROWS + 1)]
