@@ -93,9 +93,12 @@ def running(*arguments, **options):
             yield process
         finally:
             if process.poll() is None:
+                solvers = solvers_of(process)  # they clear up and leave by themselves
                 for each in [process, *psutil.Process(process.pid).children(recursive=True)]:
                     with suppress(psutil.NoSuchProcess):
-                        each.kill()
+                        if each not in solvers:
+                            each.kill()
+                until(lambda: have_ended(solvers))
 
 
 @contextmanager
