@@ -18,6 +18,7 @@ from cardiobayes.cli import main
 from cardiobayes.io.spreadsheet import csv_text
 from cardiobayes.studies.cohort_members import members_of
 from cardiobayes.studies.cohort_work import case_digest
+from cardiobayes.studies.model import ActivationModel
 from cardiobayes.studies.pool import evidence_of
 from cardiobayes.studies.redaction import redacted
 
@@ -149,6 +150,10 @@ def test_under_ones_own_id_a_changed_case_is_replaced_only_if_asked(tmp_path, mo
     Path("list.csv").write_text("Our study\n\nID;Notes;Case\nP1;;Okonkwo\n;;\n")
     run = ["cohort", "list.csv", "-o", "out", "--quiet", "--threads", "1", "--draws", "20"]
     assert main([*run, "--key", "out/key.csv"]) == 2
+    assert main([*run, "--key", "list.csv", "--overwrite"]) == 2
+    assert (
+        main(["cohort", str(shutil.copy("list.csv", "cohort.csv")), "-o", ".", "--overwrite"]) == 2
+    )
     assert main([*run, "--key", "key.csv"]) == 1
     assert "P1" in capsys.readouterr().out and "Okonkwo" in Path("key.csv").read_text()
     assert "not converged" in Path("out/cohort.csv").read_text()
@@ -182,7 +187,7 @@ def test_wrong_cases_are_refused(tmp_path, cases, message):
         (tmp_path / "list.csv").write_text(cases)
         cases = tmp_path / "list.csv"
     with pytest.raises(cb.InputError, match=message):
-        members_of(cases)
+        members_of(cases, tmp_path / "cohort.csv")
 
 
 def test_a_folder_without_a_case_keeps_its_row(tmp_path):
@@ -238,6 +243,8 @@ def test_a_population_is_the_next_cases_prior(calm, copied, tmp_path):
     text = case.read_text() + '[prior]\npopulation = "../population.json"\n'
     case.write_text(text.replace("1.2]", "1.5]"))
     assert cb.read_case(case).tissues["muscle"].speed == replace(prior, range=(0.3, 1.5))
+    own = cb.read_case(calm[1].rows[0].source)
+    cb.prepare(own).check_stands_for(ActivationModel(population.apply(own)))
     for old, new, message in [("muscle", "wall", "none is unknown"), ("1.2]", "0.5]", "outside")]:
         case.write_text(text.replace(old, new))
         with pytest.raises(cb.InputError, match=f"prior.population: .*{message}"):

@@ -57,6 +57,8 @@ def cohort(
     """
     if key and key.resolve().is_relative_to(output.resolve()):
         raise InputError("the key holds paths, which may name patients; put it outside the output")
+    if key and key.resolve() in map(Path.resolve, cases):
+        raise InputError(f"the key would replace the input {key}; give it another name")
     if key:
         check_file(key, overwrite)
     with progress_bars(quiet) as progress:

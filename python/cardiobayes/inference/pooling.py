@@ -74,8 +74,8 @@ def pool_evidence(subjects: Sequence[Sequence[Evidence]]) -> Pooled:
     middle, scale = float(np.median(crowded)), (high - low) / 50
     limits = LEAST_SPREAD * (high - low), high - low
     for _ in range(ZOOMS):
-        reach = np.arcsinh((np.array([low, high]) - middle) / scale)
-        mu = middle + scale * np.sinh(np.linspace(*reach, MEANS))
+        first, last = np.arcsinh((np.array([low, high]) - middle) / scale)
+        mu = middle + scale * np.sinh(np.linspace(first, last, MEANS))
         tau = np.geomspace(*limits, SPREADS)
         masses = _normal_masses(edges, mu[None, :, None], tau[:, None, None])
         log = np.array(

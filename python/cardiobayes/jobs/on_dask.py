@@ -80,10 +80,10 @@ class OnDask(Workers):
         return reply
 
     def close(self) -> None:
-        if not self._borrowed:
-            self._client.close(timeout=1)  # the scheduler then drops its tasks
-        elif self._client.status == "running":
-            with suppress(OSError):
+        with suppress(OSError):  # a scheduler that is slow or gone must not hide why we leave
+            if not self._borrowed:
+                self._client.close(timeout=1)  # the scheduler then drops its tasks
+            elif self._client.status == "running":
                 self._client.cancel([*self._running, *filter(None, [self._shared])])
 
 
@@ -115,12 +115,16 @@ def _run(work: bytes, piece: Piece) -> bytes | Exception:
     """On a worker. What we can explain is returned, or Dask would log the work with it."""
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
+
+    def abandoned() -> bool:
+        """Dask cannot stop a task. It marks one that nobody wants, as when the driver is killed."""
+        return task.state == "cancelled" or worker.status.name in ("closing", "closed")
+
     try:
-        # Dask cannot stop a task. It marks one that nobody wants, as when the driver is killed.
-        return _machine(worker.address, worker.state.nthreads).run(
-            work, piece, lambda: task.state == "cancelled"
-        )
-    except (InputError, CancelledError) as error:
+        return _machine(worker.address, worker.state.nthreads).run(work, piece, abandoned)
+    except CancelledError:
+        raise distributed.Reschedule from None  # elsewhere, if it is wanted after all
+    except InputError as error:
         return error
 
 

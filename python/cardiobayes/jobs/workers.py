@@ -87,7 +87,8 @@ class Workers(ABC):
             self._shared = self._share(self._packed(work))
         finished: SimpleQueue[Any] = SimpleQueue()
         waiting = enumerate(items)
-        upcoming, ready = next(waiting, None), []
+        upcoming = next(waiting, None)
+        ready: list[tuple[int, Any]] = []
         while upcoming or self._running or ready:
             while upcoming and (place := self._free_place(at_once)):
                 piece = Piece(self._key, self._packed(upcoming[1]), place[1], arithmetic())

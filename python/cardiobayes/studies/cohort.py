@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..inference.sampling import Sampler, check_options
 from ..jobs.process import Died
 from ..jobs.workers import Cluster, workers_of
-from .cohort_folder import CohortFolder, driving
+from .cohort_folder import TABLE, CohortFolder, driving
 from .cohort_members import Cases, Member, members_of
 from .cohort_table import Cohort, Row
 from .cohort_work import CaseWork, Outcome, files_named
@@ -58,7 +58,7 @@ def cohort(
     threads : the cores to use on this computer, in all
     on_row : called as each case ends
     """
-    members = members_of(cases)
+    members = members_of(cases, Path(folder, TABLE))
     at_once = min(len(members), len(members) if jobs is None else _checks.whole("jobs", jobs, 1))
     check_options(sampler, chains, draws, max_draws, 1)
     if exact and not refine:

@@ -24,9 +24,10 @@ class Member:
     id: str | None = None  # if the user gave one
 
 
-def members_of(cases: Cases) -> list[Member]:
+def members_of(cases: Cases, table: Path) -> list[Member]:
+    """`table` is the file that the cohort will write."""
     found: list[Member] = []
-    for member in _members(cases):
+    for member in _members(cases, table):
         found.append(member)
         if len(found) > MOST_CASES:
             raise InputError(f"there are over {MOST_CASES:,} cases; divide them into cohorts")
@@ -45,7 +46,7 @@ def members_of(cases: Cases) -> list[Member]:
     return found
 
 
-def _members(cases: Cases) -> Iterator[Member]:
+def _members(cases: Cases, table: Path) -> Iterator[Member]:
     if isinstance(cases, Mapping):
         yield from (_with_id(name, _checked(case)) for name, case in cases.items())
         return
@@ -53,6 +54,8 @@ def _members(cases: Cases) -> Iterator[Member]:
     for given in map(_checked, cases if several else [cases]):  # type: ignore[arg-type]
         if isinstance(given, Case):
             yield Member(given)
+        elif given.resolve() == table.resolve():
+            raise InputError(f"the table would replace the list {table}; choose another folder")
         elif given.suffix.lower() in SUFFIXES and not given.is_dir():
             yield from (_with_id(name, path) for name, path in read_case_list(given))
         else:
