@@ -15,7 +15,7 @@ import psutil
 import pytest
 from benches.cohorts import HOST, contents, have_ended, loopback_cluster, save_patient, until
 from benches.sheets import annulus
-from benches.validation.cohort import disturb, finish, save_cohort
+from benches.validation.cohort import disturb, save_cohort
 from distributed import Client
 
 import cardiobayes as cb
@@ -23,7 +23,7 @@ import job_samples as jobs
 from cardiobayes.cli import main
 from cardiobayes.jobs.arithmetic import arithmetic
 from cardiobayes.jobs.workers import Workers, workers_of
-from study_samples import sheet, sheet_case
+from study_samples import ONSET, measured, radial, scattered, sheet, sheet_case
 
 GUARD, ROOT = Path(__file__).with_name("loopback_only"), Path(__file__).parents[2]
 
@@ -81,17 +81,19 @@ def test_threads_follow_the_allocation_and_not_the_nannys_setting(client, socket
     assert watched > {os.getpid(), *client.run(os.getpid).values()}
 
 
-@pytest.mark.parametrize("anisotropy", [0.5, (0.3, 1.0)])
-def test_one_patients_solves_are_spread_with_the_same_result(client, pieces, anisotropy):
-    case = sheet_case(mesh=sheet(11), fibres=np.array([1.0, 0, 0]), anisotropy=anisotropy)
-    if anisotropy == 0.5:
-        here, there = (cb.personalise(case, draws=50, cluster=own) for own in (None, client))
-        assert there.summary == here.summary and (there.lat_sd == here.lat_sd).all()
-        assert there.model.solve_elsewhere is None
-    else:
-        here, there = (cb.prepare(case, cluster=own).surrogate for own in (None, client))
-        assert (there.weights == here.weights).all() and (there.modes == here.modes).all()
-    assert len(pieces) >= 4
+def test_one_patients_solves_are_spread_with_the_same_result(client, pieces):
+    sites = scattered(40)
+    case = sheet_case(cb.Recording(measured(sites, radial(sites)), ONSET, 1.0), mesh=sheet(11))
+    here, there = (cb.personalise(case, draws=50, cluster=own) for own in (None, client))
+    assert there.summary == here.summary and (there.lat_sd == here.lat_sd).all()
+    assert there.model.solve_elsewhere is None and len(pieces) > 12
+
+
+def test_so_are_training_runs_that_differ_in_onset_and_anisotropy(client, pieces):
+    case = sheet_case(mesh=sheet(11), fibres=np.array([1.0, 0, 0]), anisotropy=(0.3, 1.0))
+    here, there = (cb.prepare(case, cluster=own).surrogate for own in (None, client))
+    assert (there.weights == here.weights).all() and (there.modes == here.modes).all()
+    assert len(pieces) == 4
 
 
 def test_risk_draws_and_a_table_are_spread_with_the_same_result(cluster, pieces):
@@ -146,11 +148,11 @@ def test_leaving_stops_what_is_running_and_spares_the_worker(client, tmp_path):
 
 
 def test_a_cohort_survives_a_killed_worker_and_driver(cluster, client, tmp_path):
-    cases, options = save_cohort(tmp_path / "patients", 8), ["--no-report", "--jobs", 2]
-    assert finish(cases, tmp_path / "calm", "--no-report", "--threads", 1) == 3
-    options += ["--scheduler", cluster[0]]
+    cases = save_cohort(tmp_path / "patients", 8)
+    cb.cohort(cases, tmp_path / "calm", report=False, threads=1)
+    options = ["--no-report", "--jobs", 2, "--scheduler", cluster[0]]
     before = disturb(cases, tmp_path / "rough", options, cluster[1], kills=(1, 2))
-    assert finish(cases, tmp_path / "rough", *options) == 3
+    cb.cohort(cases, tmp_path / "rough", report=False, cluster=client, jobs=2)
     assert contents(tmp_path / "rough") == contents(tmp_path / "calm")
     assert all(path.stat().st_mtime_ns == time for path, time in before.items())
 

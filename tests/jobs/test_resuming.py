@@ -60,6 +60,10 @@ def test_risk_goes_on_from_its_finished_draws_and_from_no_others(tmp_path, monke
         calls.clear()
         run(**{"tissue": quiet} | change)
         assert bool(calls) == bool(change), change
+    calls.clear()
+    plans = {"old": [], "new": [cb.Lesion([[19, 0, 0], [28, 0, 0]])]}
+    cb.risk(RING, quiet, plans, watch=1000, checkpoint=tmp_path)
+    assert len(calls) == 1
 
 
 def test_the_risk_command_resumes_after_a_kill(tmp_path, monkeypatch):

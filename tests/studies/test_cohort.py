@@ -148,7 +148,18 @@ def test_under_ones_own_id_a_changed_case_is_replaced_only_if_asked(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     case, result = save_patient(tmp_path / "Okonkwo", 0.7), tmp_path / "out/results/P1"
     Path("list.csv").write_text("Our study\n\nID;Notes;Case\nP1;;Okonkwo\n;;\n")
-    run = ["cohort", "list.csv", "-o", "out", "--quiet", "--threads", "1", "--draws", "20"]
+    run = [
+        "cohort",
+        "list.csv",
+        "-o",
+        "out",
+        "--quiet",
+        "--threads",
+        "1",
+        "--draws",
+        "20",
+        "--no-refine",
+    ]
     assert main([*run, "--key", "out/key.csv"]) == 2
     assert main([*run, "--key", "list.csv", "--overwrite"]) == 2
     assert (
