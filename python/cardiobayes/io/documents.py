@@ -40,5 +40,7 @@ def loading_document(path: Path, kind: str, version: int) -> Iterator[dict[str, 
             yield document
         except InputError:
             raise
+        except json.JSONDecodeError as error:
+            raise InputError(f"it is not valid JSON ({error}); copy or make it again") from None
         except MISSHAPEN:
             raise InputError(f"it is not a whole {kind} file; copy or make it again") from None

@@ -6,7 +6,7 @@ array of ones and zeros: over the cells, or over the nodes for a group of points
 
 import re
 from collections import defaultdict
-from io import BytesIO
+from io import StringIO
 from itertools import islice
 from math import prod
 from pathlib import Path
@@ -291,11 +291,12 @@ def _fields(file: _File, section: str, labels: Ints) -> Arrays:
     """Named values at the last step saved, with NaN for the items that they leave out."""
     latest = {}
     for begin, end in file.sections[section]:
-        text, tags = BytesIO(file.data[begin:end]), []
+        # Latin-1 gives a character for each byte, and this stream knows every kind of line end.
+        text, tags = StringIO(file.data[begin : min(end, begin + 4096)].decode("latin-1"), ""), []
         try:
             for _ in ("strings", "reals", "integers"):
-                tags.append([line.strip() for line in islice(text, int(text.readline()))])
-            name = tags[0][0].strip(b'"').decode(errors="replace")
+                tags.append(list(islice(text, int(text.readline()))))
+            name = tags[0][0].encode("latin-1").strip().strip(b'"').decode(errors="replace")
             components, count = map(int, tags[2][1:3])
             if not 1 <= components <= 9:
                 raise ValueError

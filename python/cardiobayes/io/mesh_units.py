@@ -8,6 +8,7 @@ import numpy as np
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
+from ..mapping.lat_map import name_key
 
 MILLIMETRES = {"um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1000.0}
 
@@ -21,7 +22,7 @@ LARGEST_HEART = 500.0
 
 def unit_name(unit: str) -> str:
     """The key of `MILLIMETRES` for a unit as typed."""
-    name = str(unit).strip().casefold().replace("μ", "u")  # casefold turns the micro sign into mu
+    name = name_key(str(unit)).replace("μ", "u")  # the key has mu for the micro sign
     if name not in MILLIMETRES:
         raise InputError(f"unit is {unit!r}; it must be one of {', '.join(MILLIMETRES)}")
     return name

@@ -11,7 +11,9 @@ from .raw_mesh import RawMesh, gather_cells, renumber
 
 def read(path: Path) -> RawMesh:
     # Join continued lines, and drop the texture and normal numbers from "vertex/texture/normal".
-    data = re.sub(rb"/[-\d/]*", b"", re.sub(rb"\\\r?\n(?=[ \t]*[-\d])", b" ", load_text(path)))
+    data = re.sub(
+        rb"/[-\d/]*", b"", re.sub(rb"\\(?:\r\n?|\n)(?=[ \t]*[-\d])", b" ", load_text(path))
+    )
     rows = keep_lines(data, ("v", "f", "l"))
     kinds = rows.values[rows.starts].astype(np.int32)
     is_vertex = kinds == 0

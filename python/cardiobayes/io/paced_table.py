@@ -101,7 +101,7 @@ def _table(file: Path) -> Table:
         raise InputError("it is a workbook, or not UTF-8; save it as CSV UTF-8")
     table = find_table(text, is_header)
     if table is None:
-        raise InputError("no row names its columns; add a header with x, y, z, s2 and lat")
+        raise InputError("no row names all of x, y, z, s2 and lat; add a header, or the column")
     if not 0 < len(table.rows) <= MOST_ROWS:
         raise InputError(f"it has {len(table.rows):,} rows; give from 1 to {MOST_ROWS:,}")
     return table

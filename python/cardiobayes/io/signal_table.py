@@ -154,9 +154,14 @@ def _sample_columns(table: Table, width: int) -> list[int]:
     if not table.header:
         return list(range(width))
     numbered = {n: m[0] for n, t in enumerate(table.header) if (m := _NUMBER_IN_TITLE.search(t))}
-    if len(numbered) < FEWEST_SAMPLES or not (np.diff(numbers([*numbered.values()])) > 0).all():
+    places = numbers([*numbered.values()])
+    steps = np.diff(np.sort(places))
+    # Columns in another order, as after sorting by name, are put back only if none can be a stray.
+    if len(places) < FEWEST_SAMPLES or not (
+        (np.diff(places) > 0).all() or (steps[0] > 0 and np.allclose(steps, steps[0]))
+    ):
         raise InputError("its samples' columns must be numbered in order, as s0, s1, s2 and so on")
-    return list(numbered)
+    return [column for _, column in sorted(zip(places, numbered, strict=True))]
 
 
 def _values(table: Table, columns: list[int]) -> Floats:

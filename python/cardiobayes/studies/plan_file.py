@@ -14,6 +14,7 @@ from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError, naming
 from ..io.meshes import read_mesh
+from ..mapping.lat_map import name_key
 from . import toml_file
 from .case_schema import Position
 from .lesions import MOST_LINES, Lesion
@@ -61,12 +62,8 @@ def read_plans(path: PathLike) -> dict[str, Any]:
         tables = toml_file.parse(toml_file.read_text(file), PlanFile)
         plans: dict[str, list[Any]] = {}
         for name, plan in tables.plan.items():
-            if plan.extends is not None and plan.extends not in plans:
-                raise InputError(
-                    f"plan.{name}.extends is {plan.extends!r}; name a plan above it: {list(plans)}"
-                )
             plans[name] = [
-                *([] if plan.extends is None else plans[plan.extends]),
+                *([] if plan.extends is None else _extended(name, plan.extends, plans)),
                 *(Lesion(**vars(line)) for line in plan.line),
                 *(_array(f"plan.{name}.patch", patch, read) for patch in plan.patch),
             ]
@@ -74,6 +71,13 @@ def read_plans(path: PathLike) -> dict[str, Any]:
         arrays = {key: _array(key, table, read) for key, table in given.items() if table}
     costs = {name: plan.cost for name, plan in tables.plan.items()}
     return {"plans": plans, "plan_costs": costs, "costs": tables.costs, **arrays}
+
+
+def _extended(name: str, wanted: str, above: dict[str, list[Any]]) -> list[Any]:
+    alike = [wanted] if wanted in above else [n for n in above if name_key(n) == name_key(wanted)]
+    if len(alike) != 1:
+        raise InputError(f"plan.{name}.extends is {wanted!r}; name a plan above it: {list(above)}")
+    return above[alike[0]]
 
 
 def _array(key: str, table: ArrayTable, read: Callable[..., Mesh | Grid]) -> NDArray[np.generic]:

@@ -55,7 +55,11 @@ def parse(text: str, schema: type[Schema]) -> Schema:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        remedy = "write paths with / between folders" if "\\" in text else "correct that"
+        place = re.search(r"at line (\d+),", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        # Quoted, the line shows what an editor hides, such as a no-break space.
+        remedy = f"correct {line[:200]!r}" if place else "correct that"
+        remedy += ", and write paths with / between folders" * ("\\" in (line or text))
         raise InputError(f"it is not valid TOML: {error}; {remedy}") from None
     return validate(document, schema)
 
