@@ -5,7 +5,7 @@ import numpy as np
 from .._checks import Floats, Ints
 
 HALF_AT = 0.969  # lengths, where the correlation is one half
-_PROBES = 500
+_PROBES, _NEAREST = 500, 32
 
 
 def correlation(distance: Floats, length: float) -> Floats:
@@ -44,10 +44,14 @@ def smooth_factor(points: Floats, length: float, rank: int) -> Floats:
 
 def estimate(points: Floats, errors: Floats) -> tuple[float, float]:
     """The length, and the share of variance that is independent, of (samples, nodes, 3) errors."""
+    from scipy.spatial import KDTree
+
     probes = spread_out(points, _PROBES)
-    apart = distances(points[probes], points)
-    apart[apart <= 1e-6 * apart.max()] = np.inf  # a node itself, and its duplicates
-    neighbours, step = apart.argmin(axis=1), np.median(apart.min(axis=1))
+    apart = distances(points[probes], points[probes])
+    same = 1e-6 * apart.max()  # a node itself, and its duplicates
+    gaps, near = KDTree(points).query(points[probes], min(_NEAREST, len(points)))
+    first = np.arange(len(probes)), (gaps > same).argmax(axis=1)
+    neighbours, step = near[first], np.median(gaps[first])
 
     def standard(nodes: Ints) -> Floats:
         rows = errors[:, nodes].swapaxes(0, 1).reshape(len(nodes), -1)
@@ -55,8 +59,7 @@ def estimate(points: Floats, errors: Floats) -> tuple[float, float]:
 
     own = standard(probes)
     nearest = float(np.mean(np.sum(own * standard(neighbours), axis=1)))
-    apart = apart[:, probes]
-    pairs = np.isfinite(apart)
+    pairs = apart > same
     order = np.argsort(apart[pairs])
     groups = np.array_split(order, np.clip(len(order) // 500, 1, 400))
     apart, alike = apart[pairs], (own @ own.T)[pairs]

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import Floats, Ints
+from .fem import CACHED, dual_edges
 from .mesh import Mesh
-from .simplices import signed_volumes, unit
-from .surface import area_vectors, areas, components
+from .surface import components
 
 SLIVER_DEGREES = 5.0
 # Sizes below this fraction of a cell's longest edge, to the power of its dimension, are rounding.
 _ZERO = 1e-12
-_BATCH = 16384
+_SCRAMBLE = 0x5851F42D4C957F2D  # an odd multiplier with well-mixed bits
 
 
 def mesh_defects(mesh: Mesh) -> dict[str, int]:
@@ -37,9 +37,9 @@ def mesh_defects(mesh: Mesh) -> dict[str, int]:
     padded = np.concatenate([np.pad(c, ((0, 0), (0, 4 - c.shape[1])), "edge") for c in ordered])
     zero_size, negative, positive, slivers = sum(
         (
-            _shape_counts(mesh.points, cells[start : start + _BATCH])
+            _shape_counts(mesh.points, cells[start : start + CACHED])
             for cells in by_corners.values()
-            for start in range(0, len(cells), _BATCH)
+            for start in range(0, len(cells), CACHED)
         ),
         np.zeros(4, int),
     )
@@ -50,47 +50,52 @@ def mesh_defects(mesh: Mesh) -> dict[str, int]:
     ]
     counts = {
         "unused_nodes": mesh.n_points - np.count_nonzero(np.bincount(padded.ravel())),
-        "duplicate_nodes": (_multiplicities(mesh.points) - 1).sum(),
-        "duplicate_cells": sum((_multiplicities(cells) - 1).sum() for cells in ordered),
+        "duplicate_nodes": (_repeated(mesh.points, 1) - 1).sum(),
+        "duplicate_cells": sum((_repeated(cells, 1) - 1).sum() for cells in ordered),
         "zero_size_cells": zero_size,
         "inverted_cells": min(negative, positive),
         "slivers": slivers,
-        "non_manifold_facets": sum((_multiplicities(rows) > 2).sum() for rows in facets),
+        "non_manifold_facets": sum(len(_repeated(rows, 2)) for rows in facets),
         "islands": components(padded).max(),
     }
     return {name: int(count) for name, count in counts.items()}
 
 
-def _multiplicities(rows: NDArray[Any]) -> Ints:
-    """How often each distinct row occurs; several times faster than `numpy.unique` by axis."""
-    columns = list(rows.T)
-    if rows.dtype.kind == "i":  # two node numbers to a key halve the sorting
-        pairs = zip(columns[::2], [*columns[1::2], 0], strict=False)
-        columns = [first.astype(np.int64) << 32 | second for first, second in pairs]
-    order = np.lexsort(columns[::-1])
-    differs = np.any([np.diff(column[order]) != 0 for column in columns], axis=0)
-    return np.diff(np.flatnonzero(np.concatenate([[True], differs, [True]])))
+def _repeated(rows: NDArray[Any], allowed: int) -> Ints:
+    """How often each row occurs, for those that do so more than `allowed` times.
+
+    Sorting a hash is far quicker than sorting rows, and leaves few of them to compare.
+    """
+    hashes = np.zeros(len(rows), np.int64)
+    for column in rows.T:
+        hashes ^= (column + 0.0).view(np.int64) if rows.dtype.kind == "f" else column
+        hashes += hashes >> 32
+        hashes *= _SCRAMBLE
+    rising = np.sort(hashes)
+    crowded = rising[allowed:][rising[allowed:] == rising[:-allowed]]
+    rows = rows[np.isin(hashes, crowded)]
+    differs = np.diff(rows[np.lexsort(rows.T)], axis=0).any(axis=1)
+    counts = np.diff(np.flatnonzero(np.r_[True, differs, True]))
+    return counts[counts > allowed]
 
 
 def _shape_counts(points: Floats, cells: Ints) -> Ints:
     """Cells of no size, of negative and positive size, and slivers."""
-    corners = cells.shape[1]
-    ends = np.array(list(combinations(range(corners), 2)))
-    edges = points[cells[:, ends[:, 1]]] - points[cells[:, ends[:, 0]]]
-    longest = np.sqrt(np.einsum("nex,nex->ne", edges, edges).max(axis=1))
-    if corners == 2:
-        return np.array([np.count_nonzero(longest == 0), 0, 0, 0])
-    # The cosine of an angle is minus the dot product of two of these: a tetrahedron's outward
-    # normals, or a triangle's sides taken in turn.
-    if corners == 4:
-        size = signed_volumes(points, cells)
-        faces = [(1, 2, 3), (0, 3, 2), (0, 1, 3), (0, 2, 1)]
-        sides = unit(np.stack([area_vectors(points, cells[:, f]) for f in faces], axis=1))
-    else:
-        size = areas(points, cells)
-        sides = unit(edges * [[1], [-1], [1]])
-    cosines = -np.einsum("nex,nex->ne", sides[:, ends[:, 0]], sides[:, ends[:, 1]])
-    zero = np.abs(size) <= _ZERO * longest ** (corners - 1)
-    sliver = cosines.max(axis=1) > np.cos(np.radians(SLIVER_DEGREES))
-    signs = np.sign(size[~zero]) * (corners == 4)
+    edges, duals, determinant = dual_edges(points, cells)
+    dim = len(edges)
+    if dim == 1:
+        return np.array([np.count_nonzero(determinant == 0), 0, 0, 0])
+    every = [*edges, *(a - b for a, b in combinations(edges, 2))]
+    longest = np.sqrt(np.max([_dot(edge, edge) for edge in every], axis=0))
+    size = determinant / 6 if dim == 3 else np.sqrt(determinant) / 2
+    zero = np.abs(size) <= _ZERO * longest**dim
+    # The duals are square to a cell's sides, so minus the product of two is an angle's cosine.
+    normals = [dual / np.sqrt(_dot(dual, dual) + 1e-300) for dual in duals]
+    cosine = -np.min([_dot(a, b) for a, b in combinations(normals, 2)], axis=0)
+    sliver = cosine > np.cos(np.radians(SLIVER_DEGREES))
+    signs = np.sign(size[~zero]) * (dim == 3)
     return np.array([zero.sum(), (signs < 0).sum(), (signs > 0).sum(), (sliver & ~zero).sum()])
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    return np.einsum("xn,xn->n", a, b)

@@ -12,43 +12,63 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 CHUNK = 200_000  # cells assembled at a time, which bounds the memory
+CACHED = 4096  # cells whose arithmetic stays in the processor's cache
+
+
+def dual_edges(points: Floats, cells: Ints) -> tuple[Floats, Floats, Floats]:
+    """The edges from each cell's first corner (dim, 3, cells), the gradients of its corners' hat
+    functions times a determinant (dim + 1, 3, cells), and that determinant.
+
+    It is six times a tetrahedron's signed volume, and the squared length or squared double area of
+    other cells. Cells come last so that each step is one plain pass over memory.
+    """
+    corners = points.take(cells.T, axis=0).swapaxes(1, 2)
+    edges = np.subtract(corners[1:], corners[0], order="C")
+    if len(edges) == 1:
+        duals, determinant = [edges[0]], np.einsum("xn,xn->n", edges[0], edges[0])
+    else:
+        a, b = edges[:2]
+        normal = _cross(a, b)
+        c = edges[2] if len(edges) == 3 else normal
+        duals = [_cross(b, c), _cross(c, a), normal][: len(edges)]
+        determinant = np.einsum("xn,xn->n", normal, c)
+    return edges, np.array([-np.sum(duals, axis=0), *duals]), determinant
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    return np.array([a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))])
 
 
 def shape_gradients(points: Floats, cells: Ints) -> tuple[Floats, Floats]:
     """The gradient of each corner's hat function (cells, corners, 3), and each cell's length,
     area or volume. Both are zero on a collapsed cell."""
-    edges = points[cells[:, 1:]] - points[cells[:, :1]]
-    dim = edges.shape[1]
-    # The gradients are the basis dual to the edges, within their span: dual / determinant.
-    if dim == 1:
-        dual, determinant = edges, (edges**2).sum(axis=(1, 2))
-    else:
-        a, b = edges[:, 0], edges[:, 1]
-        normal = np.cross(a, b)
-        c = edges[:, 2] if dim == 3 else normal
-        dual = np.stack([np.cross(b, c), np.cross(c, a), normal][:dim], axis=1)
-        determinant = np.einsum("nx,nx->n", normal, c)
-    size = np.abs(determinant) if dim == 3 else np.sqrt(determinant)
-    sound = size > 1e-12 * np.einsum("nkx,nkx->n", edges, edges) ** (dim / 2)
-    gradients = dual * (sound / np.where(sound, determinant, 1.0))[:, None, None]
-    first = -gradients.sum(axis=1, keepdims=True)
-    return np.concatenate([first, gradients], axis=1), sound * size / math.factorial(dim)
+    gradients, sizes, dim = np.empty((*cells.shape, 3)), np.empty(len(cells)), cells.shape[1] - 1
+    for start in range(0, len(cells), CACHED):
+        rows = slice(start, start + CACHED)
+        edges, duals, determinant = dual_edges(points, cells[rows])
+        size = np.abs(determinant) if dim == 3 else np.sqrt(determinant)
+        sound = size > 1e-12 * np.einsum("kxn,kxn->n", edges, edges) ** (dim / 2)
+        duals *= sound / np.where(sound, determinant, 1.0)
+        gradients[rows], sizes[rows] = duals.transpose(2, 0, 1), sound * size / math.factorial(dim)
+    return gradients, sizes
 
 
 def stiffness(points: Floats, cells: Ints, tensors: Floats | None = None) -> "csr_array":
-    """The matrix of ∫ ∇u · D ∇v, where D is the identity or (cells, 3, 3) `tensors`."""
-    from scipy.sparse import csr_array
+    """The matrix of ∫ ∇u · D ∇v, where D is the identity or symmetric (cells, 3, 3) `tensors`."""
+    from scipy.sparse import csr_array, diags_array
 
-    corners, shape = cells.shape[1], (len(points), len(points))
-    matrix = csr_array(shape, dtype=np.float64)
+    # One entry for each edge is enough: the matrix is symmetric, and its rows sum to zero.
+    (i, j), shape = np.triu_indices(cells.shape[1], 1), (len(points), len(points))
+    half = csr_array(shape, dtype=np.float64)
     for start in range(0, len(cells), CHUNK):
         chunk = cells[start : start + CHUNK]
         gradients, size = shape_gradients(points, chunk)
         flux = gradients if tensors is None else gradients @ tensors[start : start + CHUNK]
-        local = size[:, None, None] * flux @ gradients.swapaxes(1, 2)
-        rows, columns = np.repeat(chunk, corners, axis=1), np.tile(chunk, corners)
-        matrix = matrix + csr_array((local.ravel(), (rows.ravel(), columns.ravel())), shape=shape)
-    return matrix
+        pairs = zip(i, j, strict=True)
+        local = size * [np.einsum("nx,nx->n", flux[:, a], gradients[:, b]) for a, b in pairs]
+        half += csr_array((local.ravel(), (chunk.T[i].ravel(), chunk.T[j].ravel())), shape=shape)
+    links = half + half.T
+    return csr_array(links - diags_array(links.sum(axis=1)))
 
 
 def harmonic(matrix: "csr_array", fixed: Bools, values: Floats, tolerance: float = 1e-7) -> Floats:
@@ -84,7 +104,7 @@ def nodal_gradients(points: Floats, cells: Ints, fields: Floats) -> Floats:
     for start in range(0, len(cells), CHUNK):
         chunk = cells[start : start + CHUNK]
         gradients, size = shape_gradients(points, chunk)
-        slopes = (fields[chunk].swapaxes(1, 2) @ gradients).reshape(len(chunk), -1)
+        slopes = (fields.take(chunk, axis=0).swapaxes(1, 2) @ gradients).reshape(len(chunk), -1)
         pointers = np.arange(0, chunk.size + 1, chunk.shape[1])
         share = (size.repeat(chunk.shape[1]), chunk.ravel(), pointers)
         total += (

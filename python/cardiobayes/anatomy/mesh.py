@@ -69,7 +69,8 @@ class Mesh:
     def cell_means(self, nodal: ArrayLike) -> _checks.Floats:
         """The mean of a per-node array over the corners of each cell."""
         values = np.asarray(nodal, dtype=np.float64)
-        return np.concatenate([sum(values[c] for c in b.T) / b.shape[1] for b in self.blocks])
+        sums = [(sum(values.take(c, axis=0) for c in b.T), b.shape[1]) for b in self.blocks]
+        return np.concatenate([total / corners for total, corners in sums])
 
     def nodes_of(self, chosen: _checks.Bools) -> NDArray[np.int32]:
         """The corners, with repeats, of the cells for which `chosen` is true."""

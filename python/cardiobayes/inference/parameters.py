@@ -50,12 +50,16 @@ class Parameters:
         self._log = np.array([name in log for name in ranges])
         self._low, high = self._stretched(self.ranges.T)
         self._half = (high - self._low) / 2
-        self._knots = self.prior.quantiles(ndtr(_SCORES)[:, None], len(self)).T
+        self._knots = self.prior.quantiles(ndtr(_SCORES)[:, None], len(self)).T.copy()
 
     def box(self, scores: Floats) -> Floats:
         """(..., parameters) places within the ranges, from -1 to 1."""
-        columns = [np.interp(scores[..., k], _SCORES, row) for k, row in enumerate(self._knots)]
-        return np.stack(columns, axis=-1)
+        # The knots are evenly spaced, so their place needs no search.
+        place = (np.clip(scores, *_SCORES[[0, -1]]) - _SCORES[0]) / (_SCORES[1] - _SCORES[0])
+        below = np.clip(place.astype(np.intp), 0, len(_SCORES) - 2)
+        share, at = place - below, below + len(_SCORES) * np.arange(len(self))
+        left = self._knots.take(at)
+        return left + share * (self._knots.take(at + 1) - left)
 
     def values(self, scores: Floats) -> Floats:
         """(..., parameters) in their own units."""

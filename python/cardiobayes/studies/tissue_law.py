@@ -39,12 +39,18 @@ class TissueLaw:
 
     def design(self, count: int, seed: int = 0) -> Floats:
         """(count, nodes, 5) draws of speed, tau_in, tau_out, tau_open and duration."""
-        return self.parameters.values(self.scores(count, seed))
+        draws = self.scores(count, seed)
+        for draw in draws:  # one at a time stays in the cache, and needs no more memory
+            draw[:] = self.parameters.values(draw)
+        return draws
 
     def sample(self, count: int, seed: int = 0) -> dict[str, Floats]:
         """The same draws, (count, nodes), as each of `Monodomain`'s five parameters."""
-        values = from_design(self.design(count, seed))
-        return dict(zip(PARAMETERS, np.moveaxis(values, -1, 0).copy(), strict=True))
+        draws = self.design(count, seed)
+        values = np.empty((len(PARAMETERS), *draws.shape[:2]))
+        for number, draw in enumerate(draws):
+            values[:, number] = from_design(draw).T
+        return dict(zip(PARAMETERS, values, strict=True))
 
     def tissue(self, count: int, seed: int = 0) -> Monodomain:
         """An ensemble of those draws, ready to run any protocol."""
