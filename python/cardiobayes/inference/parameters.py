@@ -1,6 +1,6 @@
 """Named parameters with ranges and a prior."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -54,17 +54,23 @@ class Parameters:
 
     def box(self, scores: Floats) -> Floats:
         """(..., parameters) places within the ranges, from -1 to 1."""
-        # The knots are evenly spaced, so their place needs no search.
-        place = (np.clip(scores, *_SCORES[[0, -1]]) - _SCORES[0]) / (_SCORES[1] - _SCORES[0])
-        below = np.clip(place.astype(np.intp), 0, len(_SCORES) - 2)
-        share, at = place - below, below + len(_SCORES) * np.arange(len(self))
-        left = self._knots.take(at)
-        return left + share * (self._knots.take(at + 1) - left)
+        return _by_blocks(self._box, scores)
 
     def values(self, scores: Floats) -> Floats:
         """(..., parameters) in their own units."""
-        values = self._low + self._half * (self.box(scores) + 1)
-        values[..., self._log] = np.exp(values[..., self._log])
+        return _by_blocks(self._values, scores)
+
+    def _box(self, scores: Floats) -> Floats:
+        """The knots are evenly spaced, so their place needs no search."""
+        place = (np.clip(scores, *_SCORES[[0, -1]]) - _SCORES[0]) / (_SCORES[1] - _SCORES[0])
+        below = np.clip(place.astype(np.intp), 0, len(_SCORES) - 2)
+        at = below + len(_SCORES) * np.arange(len(self))
+        left = self._knots.take(at)
+        return left + (place - below) * (self._knots.take(at + 1) - left)
+
+    def _values(self, scores: Floats) -> Floats:
+        values = self._low + self._half * (self._box(scores) + 1)
+        values[:, self._log] = np.exp(values[:, self._log])
         return values
 
     def scores(self, values: ArrayLike) -> Floats:
@@ -116,6 +122,15 @@ class Parameters:
     def __repr__(self) -> str:
         spans = (f"{n} {a:g} to {b:g}" for n, (a, b) in zip(self.names, self.ranges, strict=True))
         return f"Parameters({', '.join(spans)})"
+
+
+def _by_blocks(convert: Callable[[Floats], Floats], scores: Floats) -> Floats:
+    """Few rows at a time stay in the cache."""
+    rows = np.reshape(scores, (-1, np.shape(scores)[-1]))
+    found = np.empty(rows.shape)
+    for first in range(0, len(rows), 2048):
+        found[first : first + 2048] = convert(rows[first : first + 2048])
+    return found.reshape(np.shape(scores))
 
 
 def _range(name: str, pair: ArrayLike, log: bool) -> Floats:

@@ -114,7 +114,7 @@ class Surrogate:
         if points.ndim == 1:
             return self(points[None], threads)[0]
         scores = np.empty((len(points), self.weights.shape[1]))
-        rows = 1 + 2**21 // len(self.basis)  # so that the basis matrix stays small
+        rows = min(1024, 1 + 2**21 // len(self.basis))  # so that the basis matrix stays small
         for first in range(0, len(points), rows):
             chunk = slice(first, first + rows)
             np.matmul(self.basis(points[chunk], threads), self.weights, out=scores[chunk])

@@ -1,11 +1,10 @@
 """Where a smooth activation map suggests that waves start, or that they go round."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
 from .._checks import Floats, Ints
-from ..anatomy.surface import areas, edges
+from ..anatomy.edge_graph import EdgeGraph
+from ..anatomy.surface import areas
 from ..anatomy.topology import connected, side_ends
 from .shell import Shell
 
@@ -35,10 +34,7 @@ def foci(shell: Shell, times: Floats, depth: Floats) -> Ints:
 def early_meets_late(shell: Shell, times: Floats) -> bool:
     """Whether the map's two ends lie side by side, too close for a wave to join them."""
     early, late = np.quantile(times, [ENDS, 1 - ENDS])
-    points, (a, b) = shell.points, edges(shell.triangles)[0].T
-    lengths = np.linalg.norm(points[a] - points[b], axis=1)
-    graph = csr_array((lengths, (a, b)), shape=(len(points), len(points)))
-    reach = min(BLOCKED * (late - early), NEAR * areas(points, shell.triangles).sum() ** 0.5)
-    starts = np.flatnonzero(times <= early)
-    distance = dijkstra(graph, False, starts, limit=reach, min_only=True)
+    points, triangles = shell.points, shell.triangles
+    reach = min(BLOCKED * (late - early), NEAR * areas(points, triangles).sum() ** 0.5)
+    distance = EdgeGraph(points, triangles).distance(np.flatnonzero(times <= early), reach)
     return bool((distance[times >= late] < reach).any())

@@ -128,7 +128,7 @@ def fit_latent(
 
 def _largest_change(prior: FieldPrior, step: Floats, covariance: Floats) -> float:
     """The RMS over the nodes in posterior sds, of the parameter for which that is most."""
-    gram, ends = prior.patterns.T @ prior.patterns, np.cumsum(prior.widths)
+    gram, ends = prior.gram, np.cumsum(prior.widths)
     ratios = [
         step[end - n : end]
         @ gram[:n, :n]

@@ -6,10 +6,10 @@ Two classes apply V⁻¹: one forms V, and one factors the posterior's sparse pr
 """
 
 from abc import ABC, abstractmethod
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
 from scipy.sparse import csr_array, diags_array
 
 from .._checks import Floats, Ints
@@ -33,6 +33,7 @@ class MaternField:
         self._pattern = Pattern(diags_array(self.mass, format="csr"), self.stiffness)
         self.with_sites = lru_cache(1)(self._with_sites)
         self.among_sites = lru_cache(8)(lambda kappa2: self.rows @ self.with_sites(kappa2))
+        self.log_determinant = cache(lambda kappa2: self.operator(kappa2).log_determinant)  # of K
         self.variances = lru_cache(3)(self._variances)
 
     def operator(self, kappa2: float) -> Factor:
@@ -85,9 +86,9 @@ class ByCovariance(Conditioned):
     ) -> None:
         self._field, self._kappa2, self._between = field, kappa2, between
         self._site, self._level = site, level
-        covariance = (
-            field.among_sites(kappa2)[np.ix_(site, site)] * between[np.ix_(level, level)] + noise
-        )
+        covariance = field.among_sites(kappa2)[site].take(site, axis=1)
+        covariance *= between[level].take(level, axis=1)
+        covariance += noise
         try:
             self._factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
         except LinAlgError:
@@ -108,7 +109,8 @@ class ByCovariance(Conditioned):
 
     def variance(self, level: int) -> Floats:
         gather, with_sites = self._gather(level), self._field.with_sites(self._kappa2)
-        explained = with_sites @ (gather @ self.solve(gather.T.toarray()))
+        white = solve_triangular(self._factor[0], gather.T.toarray(), "T", check_finite=False)
+        explained = with_sites @ (white.T @ white)
         prior = self._between[level, level] * self._field.variances(self._kappa2)
         return np.maximum(prior - np.einsum("ns,ns->n", explained, with_sites), 0.0)
 
@@ -138,7 +140,7 @@ class ByPrecision(Conditioned):
         self._rows, self._noise = field.rows, parts.variance[:, None]
         weights = np.array([tau2 * kappa2**2, 2 * tau2 * kappa2, tau2, 1.0])
         self.factor = Factor(parts.pattern, weights, field.threads)
-        of_prior = 2 * field.operator(kappa2).log_determinant + np.log(tau2 / field.mass).sum()
+        of_prior = 2 * field.log_determinant(kappa2) + np.log(tau2 / field.mass).sum()
         self.log_determinant = self.factor.log_determinant - of_prior + np.log(self._noise).sum()
 
     def solve(self, columns: Floats) -> Floats:

@@ -5,12 +5,12 @@ fibrosis. Whether a place is fibrotic has variance p (1 - p), so speed, which fi
 lower, has a further patchy field of that variance. All weights are normal.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import blas, cholesky, lapack, solve_triangular
 from scipy.sparse import csr_array
 from scipy.special import log_ndtr
 
@@ -46,6 +46,10 @@ class FieldPrior:
         self.mean = np.zeros(self.widths.sum())
         if self._fibrotic:
             self.mean[np.cumsum(self.widths) - self.widths + shared - 1] = FIBROSIS_MEANS
+
+    @cached_property
+    def gram(self) -> Floats:
+        return self.patterns.T @ self.patterns
 
     def sd(self, logs: Floats) -> Floats:
         """Of each weight, given the logs of the factors on `MEDIANS`."""
@@ -98,6 +102,23 @@ class Bounds:
     sd: float
 
 
+def _signal_parts(prior: FieldPrior, data: Linear, log_length: float) -> list[Floats]:
+    """The data's covariance from fixed weights, speed's field and the other fields."""
+    sd, *raised = (prior.sd(np.r_[a, log_length]) for a in ((0, 0), (1, 0), (0, 1)))
+    first, second = (other != sd for other in raised)
+    parts = (data.slopes[:, on] * sd[on] for on in (~first & ~second, first, second))
+    return [part @ part.T for part in parts]
+
+
+def _data_factor(data: Linear, signal: Callable[[float], list[Floats]], *logs: float) -> Floats:
+    """The lower Cholesky factor of the data's covariance."""
+    scales, total = np.exp(2 * np.r_[0, logs[:2], logs[3:]]), data.fixed.flatten()
+    for scale, part in zip(scales, [*signal(logs[2]), *data.learnt], strict=True):
+        total = blas.daxpy(part.ravel(), total, a=scale)  # in place
+    covariance = total.reshape(data.fixed.shape).T  # in the order that LAPACK need not copy
+    return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+
+
 class FieldUpdate:
     """`logs` are those of the factors on `MEDIANS`, and then of the errors' scales."""
 
@@ -106,21 +127,12 @@ class FieldUpdate:
         self._gaps = data.values - data.slopes @ prior.mean
         self._spreads = np.r_[SPREADS, [NOISE_SPREAD] * len(data.learnt)]
         self.start = np.zeros(len(self._spreads))
-        self._signal = lru_cache(8)(self._signal_parts)
-
-    def _signal_parts(self, log_length: float) -> list[Floats]:
-        """The data's covariance from fixed weights, speed's field and the other fields."""
-        sd, *raised = (self._prior.sd(np.r_[a, log_length]) for a in ((0, 0), (1, 0), (0, 1)))
-        first, second = (other != sd for other in raised)
-        parts = (self._data.slopes[:, on] * sd[on] for on in (~first & ~second, first, second))
-        return [part @ part.T for part in parts]
+        # Neither refers to this object, so its matrices go with it, and not at the next collection.
+        signal = lru_cache(3)(partial(_signal_parts, prior, data))
+        self._factored = lru_cache(1)(partial(_data_factor, data, signal))
 
     def _factor(self, logs: Floats) -> Floats:
-        scales = np.exp(2 * np.r_[0, logs[:2], logs[3:]])
-        covariance = self._data.fixed.copy()
-        for scale, part in zip(scales, [*self._signal(logs[2]), *self._data.learnt], strict=True):
-            covariance += scale * part
-        return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+        return self._factored(*logs)
 
     def _objective(self, logs: Floats) -> float:
         factor = self._factor(logs)
@@ -136,7 +148,8 @@ class FieldUpdate:
 
     def precision(self, logs: Floats) -> tuple[Floats, Floats]:
         """The inverse of the data's covariance, and its product with their gaps from the prior."""
-        inverse = cho_solve((self._factor(logs), True), np.eye(len(self._gaps)))
+        inverse = lapack.dpotri(self._factor(logs), lower=True)[0]
+        inverse += np.tril(inverse, -1).T
         return inverse, inverse @ self._gaps
 
     def posterior(self, logs: Floats, bounds: Bounds) -> tuple[Floats, Floats]:

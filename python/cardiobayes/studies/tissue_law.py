@@ -39,10 +39,7 @@ class TissueLaw:
 
     def design(self, count: int, seed: int = 0) -> Floats:
         """(count, nodes, 5) draws of speed, tau_in, tau_out, tau_open and duration."""
-        draws = self.scores(count, seed)
-        for draw in draws:  # one at a time stays in the cache, and needs no more memory
-            draw[:] = self.parameters.values(draw)
-        return draws
+        return self.parameters.values(self.scores(count, seed))
 
     def sample(self, count: int, seed: int = 0) -> dict[str, Floats]:
         """The same draws, (count, nodes), as each of `Monodomain`'s five parameters."""
