@@ -38,6 +38,9 @@ class Twin:
     def time_calibrate(self, study):
         cb.calibrate(*study).sample(100)
 
+    def peakmem_calibrate(self, study):
+        cb.calibrate(*study)
+
     def setup_cache(self):
         mesh, pacing = left_atrium(sizes(800, 10_000)[-1]), np.array([0.0, -24, -9])
         s2 = np.linspace(340, 180, sizes(3, 10)[-1])

@@ -11,7 +11,7 @@ import cardiobayes as cb
 from cardiobayes.cli import app
 
 from ..peers.table import duration
-from ..validation.patients import header, row
+from ..validation.tables import header, row
 from .measure import measure, processor_time
 from .operations import OPERATIONS
 
@@ -20,8 +20,8 @@ SMALLEST_PEAK = 1.0  # MB; less is lost among the allocator's own pages
 # Imported before the fork, so that no operation's figures hold the fixed cost of its imports.
 LIBRARIES = """
     h5netcdf matplotlib.backends.backend_agg matplotlib.figure mpl_toolkits.mplot3d plotly.offline
-    rich.progress scipy.interpolate scipy.optimize scipy.signal scipy.sparse.csgraph scipy.stats
-    threadpoolctl xarray
+    rich.progress scipy.interpolate scipy.optimize scipy.sparse.csgraph scipy.stats
+    threadpoolctl
 """
 # Descriptions and errors, which do no work; and the demo, which has one size.
 WITHOUT_A_SIZE = """

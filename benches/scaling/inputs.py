@@ -45,6 +45,12 @@ surface = "endocardium"
 file = "map.csv"
 onset = {{ surface = "epicardium", centre = {}, radius = 20 }}
 """
+SMALL_CASE = """
+mesh = {{ file = "atrium.vtu" }}
+surfaces = {{ wall = "all" }}
+tissue.muscle.speed = [0.3, 1.2]
+map = [{{ file = "{}.csv", onset = {{ position = {} }} }}]
+"""
 
 
 def stored(make):
@@ -55,7 +61,7 @@ def stored(make):
         folder = CACHE / "-".join(map(str, (make.__name__, *sizes)))
         value = folder / "value.pickle"
         CACHE.mkdir(parents=True, exist_ok=True)
-        with open(f"{folder}.lock", "w") as lock:
+        with folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not value.exists():
                 shutil.rmtree(folder, ignore_errors=True)
@@ -156,6 +162,26 @@ def atrial_map(folder, nodes, points):
 
 
 @stored
+def patients(folder, count):
+    """A folder of small cases: atria that are paced at a known site, each with its own speed."""
+    mesh, rng = atrium(1000), random()
+    site = paced_nodes(mesh, PACING)[:1]
+    cb.write_mesh(folder / "atrium.vtu", mesh)
+    for number, speed in enumerate(rng.uniform(0.6, 0.9, count)):
+        lat = rng.normal(cb.Eikonal(mesh).solve(speed, site) + 10, 2.0)
+        cb.write_map(folder / f"{number}.csv", cb.LatMap(mesh.points[:100], lat[:100]))
+        text = SMALL_CASE.format(number, mesh.points[site[0]].tolist())
+        (folder / f"{number}.toml").write_text(text)
+    return folder
+
+
+@stored
+def cohort_results(folder, count):
+    cb.cohort(patients(count), folder / "study", report=False, threads=1)
+    return folder / "study"
+
+
+@stored
 def eigenbasis(_, nodes):
     return cb.Eigenbasis(atrium(nodes))
 
@@ -200,7 +226,7 @@ def plan_file(folder):
     return folder / "plans.toml"
 
 
-def cohort(subjects, nodes):
+def shapes(subjects, nodes):
     points, rng = atrium(nodes).points, random()
     bumps = np.cos(points @ rng.normal(0, 0.05, (subjects, 3, 3)))
     return points * rng.normal(1, 0.1, (subjects, 1, 3)) + bumps
@@ -208,7 +234,7 @@ def cohort(subjects, nodes):
 
 @stored
 def shape_model(_, nodes):
-    return cb.ShapeModel.fit(cohort(40, nodes), atrium(nodes).cells, modes=15)
+    return cb.ShapeModel.fit(shapes(40, nodes), atrium(nodes).cells, modes=15)
 
 
 def beats(count):

@@ -259,7 +259,8 @@ def eigenbasis(nodes):
 
 @operation("interpolate, given a basis", "points", 1000)
 def interpolate_points(points):
-    given, basis = (inputs.atrium(NODES), inputs.atrial_map(NODES, points)[0]), inputs.eigenbasis(NODES)
+    given = inputs.atrium(NODES), inputs.atrial_map(NODES, points)[0]
+    basis = inputs.eigenbasis(NODES)
     return lambda: cb.interpolate(*given, basis=basis).speed_quantiles([0.05, 0.5, 0.95])
 
 
@@ -283,7 +284,7 @@ def s1s2_sites(sites):
 
 @operation("ShapeModel.fit", "nodes", NODES)
 def shapes_nodes(nodes, subjects=40):
-    given = inputs.cohort(subjects, nodes), inputs.atrium(nodes).cells
+    given = inputs.shapes(subjects, nodes), inputs.atrium(nodes).cells
     return lambda: cb.ShapeModel.fit(*given, modes=15)
 
 
@@ -294,14 +295,14 @@ def shapes_subjects(subjects):
 
 @operation("ShapeModel.posterior", "nodes", NODES)
 def shape_posterior(nodes):
-    model, seen = inputs.shape_model(nodes), inputs.cohort(1, nodes)[0]
+    model, seen = inputs.shape_model(nodes), inputs.shapes(1, nodes)[0]
     return lambda: model.posterior(seen, sd=1.0).sd
 
 
 @operation("ShapeModel.posterior_from_surface", "points", 500)
 def shape_from_surface(points):
     model = inputs.shape_model(NODES)
-    seen = inputs.points_on(inputs.cohort(1, NODES)[0], inputs.atrium(NODES).cells, points)
+    seen = inputs.points_on(inputs.shapes(1, NODES)[0], inputs.atrium(NODES).cells, points)
     return lambda: model.posterior_from_surface(seen, sd=1.0).sd
 
 
@@ -337,8 +338,8 @@ def inspect_command(cells):
 
 
 @operation("cardiobayes inspect -o", "tetrahedra", FITTED, "write_starter_case")
-def starter_command(cells, points=1000):
-    folder = inputs.case_file(cells, points).parent
+def starter_command(cells):
+    folder = inputs.case_file(cells, 1000).parent
     return command("inspect", folder / "heart.vtu", "--map", folder / "map.csv", "-o", "case.toml")
 
 
@@ -366,6 +367,16 @@ def personalise_cells(cells, points=1000):
 @operation("cardiobayes personalise", "points", 1000)
 def personalise_points(points):
     return personalise_cells(FITTED, points)
+
+
+@operation("cardiobayes cohort, small cases", "cases", 3, "Cohort")
+def cohort_command(cases):
+    return command("cohort", inputs.patients(cases), "-o", "study")
+
+
+@operation("cardiobayes pool", "cases", 3, "Population")
+def pool_command(cases):
+    return command("pool", inputs.cohort_results(cases), "-o", "population.json")
 
 
 @operation("cardiobayes predict --onset", "tetrahedra", FITTED, "Prediction")

@@ -137,8 +137,12 @@ void MeshDomain::set_anisotropy(std::span<const double> tensors) {
     heed();
     Symmetric3<double> metric;
     if (!tensors.empty()) {
-      const std::size_t user = user_cell_.empty() ? zone_of_cell[cell] : user_cell_[cell];
-      metric = metric_of(&tensors[9 * user]);
+      const auto given = [&](std::size_t slot) {
+        return &tensors[9 *
+                        std::size_t(user_cell_.empty() ? zone_of_cell[slot] : user_cell_[slot])];
+      };
+      prefetch_lines(given(std::min<std::size_t>(cell + 16, cell_slots - 1)), 2);
+      metric = metric_of(given(cell));
       metrics_[cell] = metric.cast<float>();
     }
     const auto nodes = corners(cell);

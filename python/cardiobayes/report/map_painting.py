@@ -4,20 +4,19 @@ Matplotlib's 3D axes order whole collections, so points behind the heart would s
 Here triangles, strokes and dots are ordered together.
 """
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import TriMesh
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.lines import Line2D
+from matplotlib.tri import Triangulation
 
 from .._checks import Floats, Ints
 from .colours import GREY, INK, WHITE
 from .content import Map, Scale, Shape, View
 
-CORNERS = 12  # of every polygon, so that they fit in one array
+CORNERS = 12  # of a dot
 PIXELS = 340  # across a view, which gives overlays the sizes that they have on the page
 LINE_WIDTH = 3.0
 
@@ -44,7 +43,7 @@ def paint(axes: Axes, drawn: Map, shape: Shape, view: View) -> None:
     shaded = _cell_colours(drawn, faces, triangles)
     shaded[:, :3] *= 0.68 + 0.32 * facing[:, None]
     layers = [
-        (corners.repeat(CORNERS // 3, axis=1), shaded),
+        (corners, shaded),
         (_strokes(points[ends], LINE_WIDTH * pixel), _cell_colours(drawn, lines, ends)),
     ]
 
@@ -63,12 +62,18 @@ def paint(axes: Axes, drawn: Map, shape: Shape, view: View) -> None:
             layers.append((rims, _colours(drawn, INK, len(rims))))
         layers.append((_discs(positions, overlay.size * pixel), colours))
 
-    polygons, colours = map(np.concatenate, zip(*layers, strict=True))
-    order = np.argsort(polygons[..., 2].mean(axis=1), kind="stable")
-    # Smoothed edges would leave seams, and vector files would hold every hidden triangle.
-    style: dict[str, Any] = {"linewidths": 0, "antialiaseds": False, "rasterized": True}
-    outlines: Any = polygons[order, :, :2]  # as one array it takes matplotlib's quick path
-    painted = PolyCollection(outlines, facecolors=colours[order], **style)
+    # Each polygon is a fan of triangles at its own mean depth.
+    fans = [
+        (p[:, [0, k, k + 1], :2], p[..., 2].mean(axis=1), c)
+        for p, c in layers
+        for k in range(1, p.shape[1] - 1)
+    ]
+    outlines, depths, colours = map(np.concatenate, zip(*fans, strict=True))
+    flat = Triangulation(
+        *outlines.reshape(-1, 2).T, 3 * np.argsort(depths, kind="stable")[:, None] + np.arange(3)
+    )
+    # Other collections make an object of each polygon. Vector files would hold every hidden one.
+    painted = TriMesh(flat, facecolors=colours.repeat(3, axis=0), rasterized=True)
     axes.add_collection(painted, autolim=False)
     low, high = outlines.min(axis=(0, 1)), outlines.max(axis=(0, 1))
     (x, y), half = (low + high) / 2, 0.52 * (high - low).max()
@@ -105,8 +110,7 @@ def _colours(drawn: Map, colour: str | Floats, count: int) -> Floats:
 def _strokes(ends: Floats, width: float) -> Floats:
     across = np.cross(ends[:, 1] - ends[:, 0], (0, 0, 1))
     across *= width / 2 / (np.linalg.norm(across, axis=1, keepdims=True) + 1e-30)
-    outline = ends[:, [0, 1, 1, 0]] + across[:, None] * np.array([1, 1, -1, -1])[:, None]
-    return outline.repeat(CORNERS // 4, axis=1)
+    return ends[:, [0, 1, 1, 0]] + across[:, None] * np.array([1, 1, -1, -1])[:, None]
 
 
 def _discs(centres: Floats, diameter: float) -> Floats:
