@@ -58,7 +58,7 @@ def test_chains_tissue_and_cables_stop(monkeypatch, threads):
     observed = samples.surrogate()(np.zeros((1, 2)))[0]
     with interrupted(monkeypatch):
         cb.sample(samples.surrogate(), observed, 0.01, chains=2, draws=10**6, threads=threads)
-    tissue = cb.Monodomain(block((300, 150), 0.4))
+    tissue = cb.Monodomain(block((150, 150), 0.4), tau_close=1e6)  # so it never rests
     with interrupted(monkeypatch):
         tissue.run([cb.Stimulus(np.arange(600))], 6e5, threads=threads)
     with interrupted(monkeypatch):

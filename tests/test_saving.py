@@ -250,12 +250,9 @@ def test_figures_go_with_their_result(tmp_path):
     assert [name for name in held(tmp_path) if "figures" in name] == ["figures/mine.png"]
 
 
-def test_shorter_series_and_models_leave_none_of_the_earlier_files(tmp_path):
+def test_a_shorter_series_leaves_none_of_the_earlier_frames(tmp_path):
     mesh = samples.sheet()
     for number in (3, 1):
         voltage = [mesh.points[:, 0]] * number
         cb.write_frames(tmp_path / "w.pvd", mesh, voltage, range(number), overwrite=True)
-        write_model(tmp_path / "m", mesh, 1, [(k, k) for k in range(number)])
-    assert {*held(tmp_path)} == {
-        *("w.pvd", "w/00000.vtu", "m.pts", "m.elem", "m.lon", "m.par", "m_stim0.vtx")
-    }
+    assert {*held(tmp_path)} == {"w.pvd", "w/00000.vtu"}

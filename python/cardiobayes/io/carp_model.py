@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks
 from .._checks import Floats, Ints
-from .._saving import replacing_files
+from .._saving import named, replacing_files
 from ..anatomy.fibres import anisotropy_tensors, cell_fibres
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
@@ -146,7 +145,7 @@ def write_model(
         },
         ".par": _parameters(base.name, regions, [start + shift for _, start in starts], end),
     }
-    earlier = partial(model_files, name=base.name)
+    earlier = named([f"{base.name}{ending}" for ending in files])
     with replacing_files(base.parent, f"{base.name}.par", earlier, overwrite) as staged:
         for ending, text in files.items():
             with (staged / f"{base.name}{ending}").open(
@@ -157,12 +156,6 @@ def write_model(
     error = float(np.abs(speeds[conducts] / binned[conducts] - 1).max())
     in_tissue, in_layer = np.split(binned, [mesh.n_cells])
     return WrittenModel(Path(f"{base}.par"), in_tissue, in_layer, len(regions), error, shift)
-
-
-def model_files(folder: Path, name: str) -> list[Path]:
-    """Those in the folder that have the names which `write_model` gives."""
-    pattern = re.compile(rf"{re.escape(name)}(\.(pts|elem|lon|par)|_stim\d+\.vtx)")
-    return [file for file in folder.glob(f"{name}*") if pattern.fullmatch(file.name)]
 
 
 def _speeds(name: str, values: ArrayLike) -> Floats:

@@ -1,6 +1,7 @@
 """A personalised model as openCARP's files, checked by reading them back and solving them."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from ..forward.eikonal import ONSET_EDGES, Eikonal
 from ..forward.sources import Onset
-from ..io.carp_model import model_files, read_model, write_model
+from ..io.carp_model import read_model, write_model
 from .case import Case
 from .model import ActivationModel
 from .onsets import Site, joint_modes, numbered
@@ -233,4 +234,6 @@ def _largest_change(times: Floats, others: Floats) -> float:
 def _earlier_files(folder: Path) -> list[Path]:
     """Only files with the names that an export gives, so that a user's own stay."""
     models = [folder / "mean", *folder.glob("draw_" + "[0-9]" * 4)]
-    return [folder / INDEX, *(file for model in models for file in model_files(model, _NAME))]
+    own = re.compile(rf"{_NAME}(\.(pts|elem|lon|par)|_stim\d+\.vtx)")
+    files = (file for model in models for file in model.glob("*"))
+    return [folder / INDEX, *(file for file in files if own.fullmatch(file.name))]

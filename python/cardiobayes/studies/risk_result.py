@@ -185,7 +185,7 @@ class Risk(Illustrated):
         )
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
         best, *others = self.ranking
         return {
             "format_version": FORMAT_VERSION,
