@@ -7,6 +7,7 @@ local run and no worker is warm. The scheduler, nannies and driver share those c
 import os
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,7 @@ def compare(title, cases, folder):
 
 def main():
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    import_module("cardiobayes.studies.result")  # or the first local run would pay for it
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         compare("4 ventricles", [simulated_case(seed)[0] for seed in range(4)], folder / "usual")

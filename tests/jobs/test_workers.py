@@ -32,6 +32,8 @@ def test_one_death_is_made_good_and_two_are_explained(tmp_path):
     calls = [partial(jobs.die_once, tmp_path / "died"), jobs.die, int, partial(os._exit, 5)]
     with workers_of(None, 1) as workers:
         found = dict(workers.each(jobs.call, calls, keep_going=True))
+        with pytest.raises(cb.InputError, match="a piece of the work failed"):
+            list(workers.each(jobs.call, [jobs.die]))
     assert (found[0], found[2]) == ("survived", 0)
     assert isinstance(found[1], Died) and "signal 9" in str(found[1])
     assert "status 5" in str(found[3])

@@ -96,18 +96,21 @@ class Workers(ABC):
                 self._running[future] = (upcoming[0], *place)
                 future.add_done_callback(finished.put)
                 upcoming = next(waiting, None)
-            if ready:  # only now, so that no core waits while the caller saves it
-                yield ready.pop()
+            if ready:  # only now, so that no core waits while a result is fetched and saved
+                number, future = ready.pop()
+                yield number, self._value(future, keep_going)
                 continue
             with suppress(Empty):
                 future = finished.get(timeout=POLL)
-                number = self._running.pop(future)[0]
-                try:
-                    ready.append((number, opened(self._reply(future))))
-                except Died as death:
-                    if not keep_going:
-                        raise Died(f"a piece of the work failed: {death}") from None
-                    ready.append((number, death))
+                ready.append((self._running.pop(future)[0], future))
+
+    def _value(self, future: Any, keep_going: bool) -> Any:
+        try:
+            return opened(self._reply(future))
+        except Died as death:
+            if keep_going:
+                return death
+            raise Died(f"a piece of the work failed: {death}") from None
 
     def _free_place(self, at_once: int | None) -> tuple[str, int] | None:
         """A machine with room for one more piece, and the threads that it gets there."""
