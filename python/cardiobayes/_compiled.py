@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
 
 
-class Compiled:
+class Compiled(Generic[T]):
     """A compiled object, with the call that makes it. Call this to get the object.
 
     Only the call is pickled. Each process makes its own object when it first needs it: a worker
@@ -17,20 +19,19 @@ class Compiled:
     made : what ``make(*arguments)`` gives, if that is at hand
     """
 
-    def __init__(self, make: Callable[..., Any], *arguments: Any, made: Any = None) -> None:
-        self._call = (make, *arguments)
+    def __init__(self, make: Callable[..., T], *arguments: Any, made: T | None = None) -> None:
+        self._make, self._arguments = make, arguments
         self._made = {} if made is None else {os.getpid(): made}
 
-    def __call__(self) -> Any:
+    def __call__(self) -> T:
         made = self._made.get(process := os.getpid())
         if made is None:
-            make, *arguments = self._call
-            made = self._made.setdefault(process, make(*arguments))
+            made = self._made.setdefault(process, self._make(*self._arguments))
         return made
 
-    def take(self) -> Any:
+    def take(self) -> T | None:
         """Give up the object, if there is one, to a caller that will change it."""
         return self._made.pop(os.getpid(), None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, self._call
+        return Compiled, (self._make, *self._arguments)

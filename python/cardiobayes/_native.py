@@ -5,9 +5,11 @@ from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import _checks, _threads  # noqa: F401, the compiled module calls it
+
+__all__ = ["LEVELS", "core", "instruction_set", "thread_count"]
 
 LEVELS = ("baseline", "v3", "v4")
 MAX_THREADS = 1024
@@ -37,7 +39,10 @@ def _inherited_openmp() -> bool:
 
 _threaded_process = None if _inherited_openmp() else os.getpid()
 instruction_set = _choose_level()
-core: Any = import_module(f"{__package__}._core_{instruction_set}")
+if TYPE_CHECKING:
+    from . import _core as core
+else:
+    core = import_module(f"{__package__}._core_{instruction_set}")
 
 
 def thread_count(threads: int | None) -> int:

@@ -1,7 +1,6 @@
 """Nearest points on a surface, or in any set of cells."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,5 +40,5 @@ class Projector:
         return Projection(cell, nodes, weights, feet, np.linalg.norm(feet - queries, axis=1))
 
 
-def _tree(points: Floats, cells: NDArray[np.int32]) -> Any:
+def _tree(points: Floats, cells: NDArray[np.int32]) -> core.SimplexTree:
     return core.SimplexTree(points, cells)

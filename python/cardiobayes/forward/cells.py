@@ -111,7 +111,7 @@ class Cell:
         gates = [-np.expm1(-step / tau) for tau in (tau_open, tau_close)]
         return [step / tau_in, step / tau_out, *gates, slope, slope * least]
 
-    def native(self) -> Any:
+    def native(self) -> core.CellModel:
         leak = float(self.kind == "modified")
         return core.CellModel(
             self.v_gate, self._threshold, leak, self.corrected, *MESH_LOSS, STEP_LOSS

@@ -174,13 +174,17 @@ class Eikonal:
 
 
 def _prepared(
-    layout: Layout, zones: Zones, tensors: Floats, diffusion: Diffusion | None, reused: Any = None
-) -> Any:
+    layout: Layout,
+    zones: Zones,
+    tensors: Floats,
+    diffusion: Diffusion | None,
+    reused: core.Solver | None = None,
+) -> core.Solver:
     solver = reused or layout.prepare(zones.of_cell)
     each = np.broadcast_to(tensors, (layout.n_cells, 3, 3)) if tensors.size else tensors
-    solver.set_medium(each, diffusion and astuple(diffusion))
+    solver.set_medium(each, astuple(diffusion) if diffusion else None)
     return solver
 
 
-def _sensitivity(solver: Compiled, *problem: Any) -> Any:
+def _sensitivity(solver: Compiled[core.Solver], *problem: Any) -> core.Sensitivity:
     return solver().linearise(*problem)[2]

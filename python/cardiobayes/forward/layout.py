@@ -27,7 +27,7 @@ class MeshLayout:
         self.origin = np.zeros(3)
         self.is_flat = bool((mesh.points[:, 2] == mesh.points[0, 2]).all())  # across z
 
-    def prepare(self, zones: NDArray[np.int32]) -> Any:
+    def prepare(self, zones: NDArray[np.int32]) -> core.Solver:
         return core.Solver(self._mesh.points, self._mesh.blocks, zones)
 
     def cell_name(self, cell: int) -> str:
@@ -65,7 +65,7 @@ class GridLayout:
         self.origin = grid.origin.copy()
         self.is_flat = not grid.axes[2, : self._mask.ndim][np.array(grid.shape) > 1].any()
 
-    def prepare(self, zones: NDArray[np.int32]) -> Any:
+    def prepare(self, zones: NDArray[np.int32]) -> core.Solver:
         flat = 3 - self._mask.ndim
         spacing = np.concatenate([[self._spacing.max()] * flat, self._spacing])
         try:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._checks import Bools, Floats
 from .._compiled import Compiled
+from .._native import core
 from ..errors import InputError
 from .layout import Layout
 
@@ -73,7 +74,7 @@ class Solution:
         self,
         times: Floats,
         residual: float,
-        sensitivity: Compiled,
+        sensitivity: Compiled[core.Sensitivity],
         layout: Layout,
         zones: Zones,
         sources: int,
@@ -124,12 +125,12 @@ class Solution:
         if len(counts) > 1:
             raise InputError(f"the changes have different numbers of directions: {sorted(counts)}")
         k = next(iter(counts), 1)
-        last = [
+        by_speed, by_time, by_position = [
             None if t is None else _stretched(t, (k, *t.shape[1:])).transpose(*range(1, t.ndim), 0)
             for t in tangents
         ]
         nodes = None if at is None else self._layout.nodes("at", at)
-        changes = self._sensitivity().forward(*last, k, nodes).T
+        changes = self._sensitivity().forward(by_speed, by_time, by_position, k, nodes).T
         # The result is usually far smaller than the speeds' changes, so it is tested first.
         if speed is not None and not np.isfinite(changes.sum()):
             _checks.finite("speed", rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -28,8 +28,8 @@ Nuisance = Callable[[Floats, np.random.Generator], dict[str, Floats]]
 class Density:
     """A model, a likelihood and a prior, compiled."""
 
-    target: Any
-    guide: Any  # or None
+    target: core.Parts
+    guide: core.Parts | None
     nuisance: Nuisance
 
 
@@ -46,12 +46,12 @@ class Bound:
 
     coefficients: Floats  # (terms, whitened outputs)
     data: Floats  # (whitened outputs,)
-    compile: Callable[[Floats], Any]  # the compiled likelihood of such data
+    compile: Callable[[Floats], core.Likelihood]  # the compiled likelihood of such data
     isotropic: bool  # whether it depends only on the length of the residual
     nuisance: Nuisance = lambda xi, rng: {}
 
 
-def compile_parts(basis: Legendre, bound: Bound, prior: Prior) -> Any:
+def compile_parts(basis: Legendre, bound: Bound, prior: Prior) -> core.Parts:
     signal = np.linalg.norm(bound.coefficients)
     if not signal < 1e12:
         raise InputError("the noise is under 1e-12 of the outputs' spread; check noise_sd")
@@ -60,7 +60,9 @@ def compile_parts(basis: Legendre, bound: Bound, prior: Prior) -> Any:
     return core.Parts(model, bound.compile(bound.data), prior.compile(basis.dim))
 
 
-def cheaper_guide(basis: Legendre, bound: Bound, prior: Prior, seed: int, threads: int) -> Any:
+def cheaper_guide(
+    basis: Legendre, bound: Bound, prior: Prior, seed: int, threads: int
+) -> core.Parts | None:
     """The density of the few mixtures of outputs that vary over the posterior, or None.
 
     A gradient costs terms times outputs, but over the posterior the outputs move in few directions.
@@ -71,7 +73,7 @@ def cheaper_guide(basis: Legendre, bound: Bound, prior: Prior, seed: int, thread
     if not bound.isotropic or bound.coefficients.size < FEWEST_TO_GUIDE or outputs < 2 * pilot_rank:
         return None
 
-    def along(axes: Floats, at: Floats) -> Any:
+    def along(axes: Floats, at: Floats) -> core.Parts:
         # One more output, which never varies, keeps the residual's length `at` those outputs.
         residual = bound.data - at
         rest = np.linalg.norm(residual - axes.T @ (axes @ residual))

@@ -8,7 +8,7 @@ which one rotation makes the covariance diagonal for every scale and amplitude a
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -148,7 +148,7 @@ class Hierarchical:
             predicted = [group.coordinates(outputs[:, part]) for group, part in self.each()]
         return [g.coordinates(g.observed) - p for g, p in zip(self.groups, predicted, strict=True)]
 
-    def _on_surrogate(self, surrogate: Surrogate) -> tuple[Any, Any]:
+    def _on_surrogate(self, surrogate: Surrogate) -> tuple[core.ForwardModel, core.Likelihood]:
         """Of the white directions, only those that the modes or the data span matter."""
         assert surrogate.modes is not None
         blocks, compiled, first = [], [], 0
@@ -166,7 +166,7 @@ class Hierarchical:
         forward = core.mixed_model(scores, table[:-1].T, np.empty(0), np.empty((0, 0)))
         return forward, core.hierarchical_likelihood(table[-1], compiled)
 
-    def _on_simulator(self, simulator: Simulator) -> tuple[Any, Any]:
+    def _on_simulator(self, simulator: Simulator) -> tuple[core.ForwardModel, core.Likelihood]:
         """Directions within the groups' spans come first, then all that is beyond them."""
         from scipy.linalg import block_diag
 
@@ -187,7 +187,9 @@ class Hierarchical:
         return list(zip(self.groups, self.parts, strict=True))
 
 
-def _compiled(group: Group, first: int, first_white: int, white: int, padded: bool = False) -> Any:
+def _compiled(
+    group: Group, first: int, first_white: int, white: int, padded: bool = False
+) -> core.OutputGroup:
     strength = np.pad(group.strength, (0, padded * (len(group.rotation) - len(group.strength))))
     laws = np.array([(np.log(size.median), size.log_sd) for size in (group.scale, group.amplitude)])
     return core.OutputGroup(first, strength, first_white, white, group.count, laws)

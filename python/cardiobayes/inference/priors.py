@@ -1,7 +1,7 @@
 """Priors on the box [-1, 1]^dim."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -76,7 +76,7 @@ class Prior:
             found[..., k] = np.interp(found[..., k], below[:, k] / below[-1, k], edges)
         return found
 
-    def compile(self, dim: int) -> Any:
+    def compile(self, dim: int) -> core.Prior:
         return core.box_prior(self._table(dim))
 
     def _table(self, dim: int) -> Floats:

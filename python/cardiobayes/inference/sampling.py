@@ -150,7 +150,7 @@ def run_chains(
         taken, tuning = taken + chains * (tuning + more[0].shape[1]), 0
         points = np.hstack([points, more[0][..., : model.dim]])
         reports = np.hstack([reports, more[1]])
-        for key, values in density.nuisance(np.vstack(more[0]), rng).items():
+        for key, values in density.nuisance(more[0].reshape(-1, more[0].shape[2]), rng).items():
             earlier = nuisance.get(key, np.empty((chains, 0)))
             nuisance[key] = np.hstack([earlier, values.reshape(chains, -1)])
         names = ("lp", "acceptance_rate", "n_steps", "diverging")

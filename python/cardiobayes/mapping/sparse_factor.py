@@ -1,7 +1,5 @@
 """Sparse symmetric matrices: Cholesky factors and the lowest eigenpairs."""
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse import csr_array, diags_array, eye_array
@@ -56,7 +54,7 @@ class Factor:
         return columns
 
 
-def _ordering(row_start: Ints, columns: Ints) -> Any:
+def _ordering(row_start: Ints, columns: Ints) -> core.Ordering:
     try:
         return core.Ordering(row_start, columns)
     except ValueError:
@@ -66,7 +64,7 @@ def _ordering(row_start: Ints, columns: Ints) -> Any:
         ) from None
 
 
-def _factor(pattern: Pattern, weights: Floats) -> Any:
+def _factor(pattern: Pattern, weights: Floats) -> core.Ldlt:
     return core.Ldlt(pattern.ordering(), weights @ pattern.values)
 
 
