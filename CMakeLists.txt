@@ -40,15 +40,22 @@ if(CARDIOBAYES_SANITIZE)
   # These test every use of a pointer, which triples the build. A bad access is caught without them.
   add_compile_options(-fno-sanitize=alignment,function,null,object-size,vptr)
   add_compile_definitions(CARDIOBAYES_SANITIZE _GLIBCXX_ASSERTIONS _GLIBCXX_SANITIZE_VECTOR)
-  add_link_options(-fsanitize=address,undefined -shared-libsan -frtlib-add-rpath)
+  add_link_options(-fsanitize=address,undefined -shared-libsan)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
 
 # Compiling pybind11 itself takes longer than any one binding, so wheels compile it once per level,
-# with CMAKE_UNITY_BUILD. Names private to one file of bindings must differ from the others'.
-file(GLOB bindings cpp/bindings/*.cpp)
-set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+# with CMAKE_UNITY_BUILD. Sanitizers, whose speed matters less, do the same for Eigen. Names private
+# to one file of these folders must differ from the others'.
+set(united bindings)
+if(CARDIOBAYES_SANITIZE)
+  list(APPEND united eikonal mcmc sparse)
+endif()
+foreach(folder IN LISTS united)
+  file(GLOB files cpp/${folder}/*.cpp)
+  set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 
 # One module per level. Linked together they would share inline functions, and the baseline
 # path could end up in a copy that was compiled for AVX-512.
