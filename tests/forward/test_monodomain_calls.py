@@ -201,3 +201,13 @@ def run(*arguments, **options):
 def test_refusals(call, message):
     with pytest.raises(cb.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("tau_close", [40, [[30], [40]]])
+def test_kept_states_are_those_of_shorter_runs(tau_close):
+    tissue, stimulus = cb.Monodomain(MESH, tau_close=tau_close), cb.Stimulus(LEFT)
+    run = tissue.run(stimulus, 30, state_every=10)
+    assert [state.time for state in run.states] == pytest.approx([0, 10, 20, 30])
+    assert not run.states[0].voltage.any() and not tissue.run(stimulus, 1).states
+    for state in run.states[1:]:
+        np.testing.assert_equal(vars(state), vars(tissue.run(stimulus, state.time).state))

@@ -16,6 +16,7 @@ from scipy.stats import binomtest
 import cardiobayes as cb
 from cardiobayes.anatomy.idealised_atrium import left_atrium
 from cardiobayes.cli import main
+from cardiobayes.studies.induction import Induction
 from cardiobayes.studies.lesions import ablate
 from cardiobayes.studies.reentry import Obstacles
 from cardiobayes.studies.risk_result import _paired, wilson
@@ -326,3 +327,15 @@ def test_a_seam_or_another_twins_nodes_are_refused():
     twin = SimpleNamespace(surface=cb.Mesh(RING.points[::-1], RING.cells))
     with pytest.raises(cb.InputError, match="calibrated on other nodes"):
         cb.risk(RING, twin, PLANS)
+
+
+@pytest.mark.parametrize("protocol", ["cross-field", "burst"])
+def test_an_attempt_that_branches_from_its_first_beat_is_the_whole_run(protocol):
+    tissue, dead = cb.Monodomain(RING, 0.06, tau_close=45), np.zeros(RING.n_cells, bool)
+    induction = Induction(RING, ~dead, protocol, [0])
+    [(stimuli, _)] = induction._timed(dead, tissue.run)
+    [(branched, end)] = induction.runs(tissue, dead, 500)
+    whole = tissue.run(stimuli, end + 500)
+    assert stimuli[1].start > 100 and len(whole.activations) > 1
+    assert branched.activations[: len(whole.activations)] == pytest.approx(whole.activations)
+    assert np.isinf(branched.activations[len(whole.activations) :]).all()

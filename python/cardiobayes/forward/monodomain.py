@@ -108,6 +108,7 @@ class Monodomain:
         *,
         state: TissueState | None = None,
         frame_every: float | None = None,
+        state_every: float | None = None,
         threads: int | None = None,
         progress: Callable[[float], None] | None = None,
     ) -> TissueRun:
@@ -116,6 +117,7 @@ class Monodomain:
         Parameters
         ----------
         frame_every : keep the voltage at the start and then every so many ms
+        state_every : likewise keep the whole state, from which other runs can branch
         progress : called now and then with the share of the work that is done
         """
         nodes, threads = self.mesh.n_points, thread_count(threads)
@@ -128,14 +130,15 @@ class Monodomain:
         _checks.progress(progress)
         origin, initial = self._initial(state)
         steps = max(math.ceil(length / self.step - 1e-6), 1)
-        shown = self._frame_steps(frame_every, steps)
-        stops = np.unique(np.r_[shown, np.linspace(0, steps, 21).astype(int)])
+        shown = self._kept_steps("frame_every", frame_every, steps, 1)
+        kept = np.r_[self._kept_steps("state_every", state_every, steps, 6), steps]
+        stops = np.unique(np.r_[shown, kept, np.linspace(0, steps, 21).astype(int)])
         frame_at = {int(number): k for k, number in enumerate(shown)}
         order, place = self._conduction.order, self._conduction.place
         frames = np.empty((self._count, len(shown), nodes), np.float32)
         frames[:, :1] = initial[0][:, None]
         groups = [slice(k, k + core.lanes) for k in range(0, self._count, core.lanes)]
-        final, crossings = np.empty_like(initial), []
+        states, crossings = np.repeat(initial[None], len(kept), axis=0), []
         for done in range(0, len(groups), threads):
             batch = groups[done : done + threads]
             sheets = [self._sheet(group, initial[:, group][..., order]) for group in batch]
@@ -145,11 +148,11 @@ class Monodomain:
                 core.advance_sheets(sheets, last - first, gain, threads)
                 for group, sheet in zip(batch, sheets, strict=True) if last in frame_at else ():
                     frames[group, frame_at[last]] = sheet.state()[0][:, place]
+                for group, sheet in zip(batch, sheets, strict=True) if last in kept else ():
+                    states[kept == last, :, group] = sheet.state()[..., place]
                 if progress is not None:
                     progress((done + len(batch) * last / steps) / len(groups))
-            for group, sheet in zip(batch, sheets, strict=True):
-                final[:, group] = sheet.state()[..., place]
-                crossings.append(sheet.crossings())
+            crossings += [sheet.crossings() for sheet in sheets]
 
         times = np.full((2, self._count, max(1, *(c.shape[2] for c in crossings)), nodes), np.inf)
         for group, found in zip(groups, crossings, strict=True):
@@ -158,13 +161,22 @@ class Monodomain:
         np.copyto(times, np.inf, where=~self._conducting[:, None])
         frames *= self._conducting[:, None]
         member = slice(None) if self.members else 0
-        voltage, gate, excited = final[:, member].astype(float)
+        *earlier, final = (
+            TissueState(
+                v.astype(float) * self.conducting,
+                h.astype(float),
+                origin + number * self.step,
+                up > 0,
+            )
+            for number, (v, h, up) in zip(kept.tolist(), states[:, :, member], strict=True)
+        )
         return TissueRun(
             times[0, member],
             times[1, member],
             frames[member],
             origin + self.step * shown,
-            TissueState(voltage * self.conducting, gate, origin + steps * self.step, excited > 0),
+            final,
+            tuple(earlier),
         )
 
     @property
@@ -283,15 +295,16 @@ class Monodomain:
         initial[2] *= initial[0] > np.float32(self.cell.v_gate)
         return float(_checks.finite("the state's time", state.time, ())), initial
 
-    def _frame_steps(self, every: float | None, steps: int) -> _checks.Ints:
+    def _kept_steps(self, name: str, every: float | None, steps: int, words: int) -> _checks.Ints:
+        """The steps at which something is kept that takes so many 4-byte `words` for each node."""
         if every is None:
             return np.empty(0, int)
-        gap = max(float(_checks.positive("frame_every", every, ())) / self.step, 1.0)
+        gap = max(float(_checks.positive(name, every, ())) / self.step, 1.0)
         count = int(steps / gap + 1e-6) + 1
-        if count * self._count * self.mesh.n_points > MOST_FRAME_VALUES:
+        if count * words * self._count * self.mesh.n_points > MOST_FRAME_VALUES:
             raise InputError(
                 f"{count:,} frames would hold more than {MOST_FRAME_VALUES:,} values; raise "
-                "frame_every, or run in parts"
+                f"{name}, or run in parts"
             )
         return np.minimum(np.round(gap * np.arange(count)), steps).astype(int)
 

@@ -50,6 +50,7 @@ class TissueRun:
     repolarisations : (beats, nodes), the end of each of those: v falls through `v_gate`
     frames, frame_times : the voltage (frames, nodes), and when each frame was taken
     state : the tissue at the end
+    states : the tissue every `state_every` ms
     """
 
     activations: Floats
@@ -57,6 +58,7 @@ class TissueRun:
     frames: NDArray[np.float32]
     frame_times: Floats
     state: TissueState
+    states: tuple[TissueState, ...] = ()
 
     @property
     def activation(self) -> Floats:

@@ -54,7 +54,7 @@ class PacedWaves:
 
     def __init__(self, shell: Shell, anisotropy: Floats | None, conducts: Bools) -> None:
         self._solver = Eikonal(Mesh(shell.points, shell.triangles), anisotropy)
-        self._means = shell.rows(shell.triangles, np.full(shell.triangles.shape, 1 / 3))
+        self._means = shell.cell_means()
         self._conducts = conducts
 
     def arrival(self, pacing: Floats) -> Floats:

@@ -126,6 +126,10 @@ class Shell:
         shape = len(nodes), len(self.points)
         return csr_array((weights.ravel(), nodes.ravel(), pointers), shape=shape, copy=True)
 
+    def cell_means(self) -> csr_array:
+        """The matrix from nodal values to their mean on each triangle."""
+        return self.rows(self.triangles, np.full(self.triangles.shape, 1 / 3))
+
     @cached_property
     def _way_back(self) -> tuple[csr_array, Floats]:
         count = self.surface.n_points

@@ -37,7 +37,7 @@ class Waves:
         self._solver = Eikonal(Mesh(shell.points, shell.triangles))
         self.nodal = nodal = np.ones((len(shell.points), 1 + len(basis)), np.float32)
         nodal[:, 1:] = basis.on_shell
-        means = shell.rows(shell.triangles, np.full(shell.triangles.shape, 1 / 3, np.float32))
+        means = shell.cell_means().astype(np.float32)
         # From weights to each cell's log slowness, stored a column at a time.
         self.design: NDArray[np.float32] = np.empty((nodal.shape[1], means.shape[0]), np.float32).T
         for first in range(0, len(self.design), 512):

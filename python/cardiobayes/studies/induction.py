@@ -1,6 +1,8 @@
 """Attempts to start re-entry in one tissue."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -21,6 +23,7 @@ Protocol = Literal["cross-field", "burst"] | Sequence[Stimulus] | Sequence[Seque
 
 ELECTRODE = 3.0  # mm, the radius that is paced
 FIRST_BEAT = 2000.0  # ms allowed for one beat to come and go; tissue at rest costs nothing
+BRANCH_EVERY = 100.0  # ms between the states of that beat from which an attempt may go on
 BURST_BEATS, BURST_CYCLES = 8, (1.2, 0.7)  # as multiples of the first beat's duration
 MOST_ATTEMPTS = 100
 
@@ -73,18 +76,19 @@ class Induction:
         self, tissue: Monodomain, dead: Bools, watch: float
     ) -> Iterator[tuple[TissueRun, float] | None]:
         """Each attempt's run, with the time at which its pacing ended; None if nothing captured."""
-
-        def run(stimuli: list[Stimulus], duration: float) -> TissueRun:
-            return tissue.run(stimuli, duration, threads=1)
-
-        for stimuli in self._timed(dead, run) if self._fixed is None else self._fixed:
+        run = partial(tissue.run, threads=1)
+        given = ((stimuli, None) for stimuli in self._fixed or ())
+        for stimuli, first in self._timed(dead, run) if self._fixed is None else given:
             end = max((s.start + s.duration for s in stimuli), default=0.0)
-            result = run(stimuli, end + watch)
+            result = (
+                _branch(run, first, stimuli, end + watch) if first else run(stimuli, end + watch)
+            )
             yield (result, end) if np.isfinite(result.activation).any() else None
 
     def _timed(
-        self, dead: Bools, run: Callable[[list[Stimulus], float], TissueRun]
-    ) -> Iterator[list[Stimulus]]:
+        self, dead: Bools, run: Callable[..., TissueRun]
+    ) -> Iterator[tuple[list[Stimulus], TissueRun | None]]:
+        """Each attempt, and the run of its first stimulus alone."""
         # Only the largest piece is paced: what an isolated vein does is no tachycardia.
         piece = node_pieces(self._mesh.n_points, self._mesh.cells[~dead])
         body = np.flatnonzero(piece == np.bincount(piece[piece >= 0], minlength=1).argmax())
@@ -93,21 +97,32 @@ class Induction:
             centre = points[np.linalg.norm(points - site, axis=1).argmin()]
             distance = np.linalg.norm(points - centre, axis=1)
             paced = body[distance <= max(ELECTRODE, np.sort(distance)[:7][-1])]
-            first = run([Stimulus(paced)], FIRST_BEAT)
+            first = run([Stimulus(paced)], FIRST_BEAT, state_every=BRANCH_EVERY)
             ended = np.isfinite(first.repolarisation)
             if ended.sum() <= 2 * len(paced):
-                yield []
+                yield [], None
             elif self.name == "burst":
                 slow, fast = np.median(first.durations[0, ended]) * np.array(BURST_CYCLES)
-                yield pacing.burst(paced, slow, BURST_BEATS, final=fast)
+                yield pacing.burst(paced, slow, BURST_BEATS, final=fast), first
             else:
                 # When half of the tissue has recovered, shock one side of a plane through the site.
                 side = (points - centre) @ self._across(centre) >= 0
                 delay = float(np.median(first.repolarisation[ended]))
-                yield pacing.cross_field(paced, body[side], delay)
+                yield pacing.cross_field(paced, body[side], delay), first
 
     def _across(self, site: Floats) -> Floats:
         """A direction square to that of the site, near the principal axis after the site's own."""
         outwards = unit(site)
         axis = self._axes[(np.abs(self._axes @ outwards).argmax() + 1) % len(self._axes)]
         return axis - outwards * (axis @ outwards)
+
+
+def _branch(
+    run: Callable[..., TissueRun], first: TissueRun, stimuli: list[Stimulus], finish: float
+) -> TissueRun:
+    """The upstrokes and the last state of `run(stimuli, finish)`, without solving again what it
+    shares with `first`. It has the repolarisations of the later upstrokes alone."""
+    state = [state for state in first.states if state.time <= stimuli[1].start][-1]
+    rest = run(stimuli, finish - state.time, state=state)
+    shared = np.where(first.activations <= state.time, first.activations, np.inf)
+    return replace(rest, activations=np.sort(np.vstack([shared, rest.activations]), axis=0))
