@@ -190,6 +190,18 @@ def shape_activation():
 
 
 @sample
+def markov_field():
+    return cb.interpolate(sheet(), lat_map(), method="spde")
+
+
+@sample
+def sparse_markov_field():
+    """With so many points it is conditioned through sparse factors."""
+    points = np.random.default_rng(0).uniform(0, 30, (210, 3)) * (1, 1, 0)
+    return cb.interpolate(sheet(), points, noisy(points[:, 0] / 0.7), method="spde")
+
+
+@sample
 def wave_field():
     return cb.interpolate(sheet(), lat_map(), method="eikonal", basis=eigenbasis())
 
@@ -237,6 +249,8 @@ USES = {
     "shape_posterior": lambda shapes: shapes.sample(2),
     "eigenbasis": lambda basis: basis.vectors,
     "field": velocities,
+    "markov_field": lambda field: (field.sd, field.sample(2), field.at(POINTS)),
+    "sparse_markov_field": lambda field: field.sample(2),
     "wave_field": velocities,
     "s1s2_field": lambda field: (field.mean, field.sd),
     "table": lambda table: table.values,

@@ -6,7 +6,6 @@ Two classes apply V⁻¹: one forms V, and one factors the posterior's sparse pr
 """
 
 from abc import ABC, abstractmethod
-from functools import cache, lru_cache
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
@@ -16,6 +15,7 @@ from .._checks import Floats, Ints
 from ..errors import ConvergenceError, InputError
 from .eigenbasis import COLLAR
 from .laplacian import laplacian, padded
+from .remembering import Remembering
 from .shell import Shell
 from .sparse_factor import Factor, Pattern
 
@@ -31,10 +31,10 @@ class MaternField:
         self.stiffness, self.mass = laplacian(shell, collar)
         self.rows, self.threads = padded(rows, rows.shape[0], len(self.mass)), threads
         self._pattern = Pattern(diags_array(self.mass, format="csr"), self.stiffness)
-        self.with_sites = lru_cache(1)(self._with_sites)
-        self.among_sites = lru_cache(8)(lambda kappa2: self.rows @ self.with_sites(kappa2))
-        self.log_determinant = cache(lambda kappa2: self.operator(kappa2).log_determinant)  # of K
-        self.variances = lru_cache(3)(self._variances)
+        self.with_sites = Remembering(self._with_sites, 1)
+        self.among_sites = Remembering(self._among_sites, 8)
+        self.log_determinant = Remembering(self._log_determinant)  # of K
+        self.variances = Remembering(self._variances, 3)
 
     def operator(self, kappa2: float) -> Factor:
         return Factor(self._pattern, np.array([kappa2, 1.0]), self.threads)
@@ -45,6 +45,12 @@ class MaternField:
         half = operator.solve(self.rows.T.toarray(order="C"))
         half *= 4 * np.pi * kappa2 * self.mass[:, None]
         return operator.solve(half)
+
+    def _among_sites(self, kappa2: float) -> Floats:
+        return self.rows @ self.with_sites(kappa2)
+
+    def _log_determinant(self, kappa2: float) -> float:
+        return self.operator(kappa2).log_determinant
 
     def _variances(self, kappa2: float) -> Floats:
         """K⁻¹ C K⁻¹ is minus the derivative of K⁻¹ by κ², and K is much cheaper to invert."""
