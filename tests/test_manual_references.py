@@ -68,8 +68,8 @@ def test_quoted_names_options_and_paths_exist(page):
         for module in re.findall(r"\bbenches(?:\.\w+)+", code):
             path = ROOT / module.replace(".", "/")
             assert path.is_dir() or path.with_suffix(".py").exists()
-        for path in re.findall(r"(?<![\w/])(?:tests|examples|benches|cpp|\.ci)/[\w/.-]*", code):
-            assert (ROOT / path).exists()
+        for path in re.findall(r"(?<![\w/])(?:tests|examples|benches|cpp|\.ci)/[\w/.*-]*", code):
+            assert any(ROOT.glob(path)), path
 
 
 def test_every_command_is_listed():
