@@ -52,6 +52,7 @@ def module_exists(words):
 CHECKED_ONLY = {
     r"(\S*/)?pip |uv |python[\d.]* -m (venv|pip|build)|source \S*activate": extras_exist,
     r"pytest|\.ci/|python examples/|asv |auditwheel |cibuildwheel|valgrind ": paths_exist,
+    r"python tests/fuzz\.py |clang\+\+ |\./numbers ": paths_exist,
     r"(\S*/)?python -m benches": module_exists,
     r"sbatch |srun |dask (scheduler|worker)": paths_exist,
 }

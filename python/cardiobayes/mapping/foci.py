@@ -4,8 +4,9 @@ import numpy as np
 
 from .._checks import Floats, Ints
 from ..anatomy.edge_graph import EdgeGraph
+from ..anatomy.simplices import connected
 from ..anatomy.surface import areas
-from ..anatomy.topology import connected, side_ends
+from ..anatomy.topology import side_ends
 from .shell import Shell
 
 MOST_TRIED = 24

@@ -10,8 +10,8 @@ from scipy.sparse import coo_array, csr_array
 
 from .._checks import Floats
 from ..anatomy import fem
+from ..anatomy.simplices import connected
 from ..anatomy.surface import areas, edges
-from ..anatomy.topology import connected
 from .shell import Shell
 
 ROWS = 4

@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from .._checks import Floats, Ints
 from ..anatomy.mesh import Mesh
 from ..anatomy.projection import Projector
-from ..anatomy.simplices import unit
+from ..anatomy.simplices import connected, unit
 from ..anatomy.surface import areas, boundary, components
-from ..anatomy.topology import connected, side_ends
+from ..anatomy.topology import side_ends
 from ..errors import InputError
 
 MOST_NODES = 500_000

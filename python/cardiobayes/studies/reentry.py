@@ -7,7 +7,8 @@ import numpy as np
 from .._checks import Bools, Floats, Ints
 from ..anatomy.edge_graph import EdgeGraph, walk_back
 from ..anatomy.mesh import Mesh
-from ..anatomy.topology import connected, oriented, side_ends, twins
+from ..anatomy.simplices import connected
+from ..anatomy.topology import oriented, side_ends, twins
 
 NONE, MACRO, FUNCTIONAL, FIBRILLATION = OUTCOMES = ("none", "macro", "functional", "fibrillation")
 STILL_ACTIVE = 50.0  # ms; during re-entry some node activates in any such time

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -119,6 +120,7 @@ def _complaint(error: Any, known: set[str]) -> str:
     return re.sub(r"^(Input|List|Dictionary) | after validation", "", error["msg"])
 
 
+@cache
 def keys_of(schema: type[Table]) -> set[str]:
     """Of all its tables."""
     whole = schema.model_json_schema()
