@@ -123,7 +123,7 @@ class Records:
         # Medians give the diameter of a shell and the range of even times, whatever strays.
         self._check_units(2 * np.median(distance[self.kept]), 4 * np.median(delay[self.kept]))
         self.drop(FAR_POSITION, distance > FAR_MM)
-        self.drop(NO_POSITION, (np.abs(self.positions) > FARTHEST).any(axis=1))
+        self.drop(NO_POSITION, np.any(np.abs(self.positions) > FARTHEST, axis=1))
         self.drop(FAR_TIME, delay > FAR_MS)
 
     def to_map(self) -> LatMap:

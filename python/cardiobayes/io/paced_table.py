@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -79,9 +80,8 @@ def read_paced_maps(
             values |= dict(zip(PACING, np.tile(site, (len(table.rows), 1)).T, strict=True))
         sources = _checks.coordinates("pacing", np.column_stack([values[n] for n in PACING]))
         labels = [k for k, title in enumerate(table.header) if name_key(title) in _SITE]
-        sites = _checks.coordinates("positions", np.column_stack([values[a] for a in "xyz"])).round(
-            3
-        )
+        positions = _checks.coordinates("positions", np.column_stack([values[a] for a in "xyz"]))
+        sites: NDArray[Any] = positions.round(3)
         if labels:
             sites = _words(table, labels[0])
             if (sites == "").any():
@@ -203,7 +203,7 @@ def _words(table: Table, index: int) -> NDArray[np.str_]:
     return np.array([name_key(cell)[:MAX_NAME] for cell in table.column(index)])
 
 
-def _grouped(keys: Floats) -> Ints:
+def _grouped(keys: NDArray[Any]) -> Ints:
     """A number for each distinct row, in order of first appearance."""
     first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)[1:]
     return np.argsort(np.argsort(first))[group.ravel()]
