@@ -4,6 +4,7 @@ import numpy as np
 
 from .. import _checks
 from .._checks import Floats, Ints
+from ..anatomy.correlation import correlation
 from ..inference.hierarchical import Size
 from .model import ActivationModel
 
@@ -57,5 +58,4 @@ class SmoothField:
     def _kernel(self, positions: Floats) -> Floats:
         from scipy.spatial.distance import cdist
 
-        scaled = cdist(self.centres, positions) * (np.sqrt(3) / self.length)
-        return (1 + scaled) * np.exp(-scaled)
+        return correlation(cdist(self.centres, positions), self.length)
