@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 import warnings
 from pathlib import Path
@@ -45,6 +47,11 @@ def kill_own_worker():
 def linger(marker):
     Path(marker).write_text(f"{os.getpid()}\n")
     time.sleep(600)
+
+
+def run_program(source):
+    """As a simulator does that wraps another program."""
+    return subprocess.check_output([sys.executable, "-Sc", source], timeout=60)
 
 
 def rounding():

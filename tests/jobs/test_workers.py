@@ -1,13 +1,14 @@
 """Pieces of work in this computer's processes."""
 
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
 import psutil
 import pytest
-from benches.cohorts import have_ended
+from benches.cohorts import have_ended, until
 
 import cardiobayes as cb
 import job_samples as jobs
@@ -46,12 +47,27 @@ def test_warnings_and_errors_come_back_and_printing_does_not(capfd):
         with pytest.raises(ZeroDivisionError):
             list(workers.each(jobs.call, [partial(divmod, 1, 0)]))
         with pytest.raises(cb.InputError, match="cannot be sent"):
-            list(workers.each(jobs.call, [lambda: 0]))
+            list(workers.each(jobs.call, [threading.Lock()]))
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_simulators_program_reads_no_input_and_ends_with_the_work(tmp_path):
+    marker = tmp_path / "pid"
+    reads = "import sys; print(len(sys.stdin.read()))"
+    lingers = f"import os, time; open({str(marker)!r}, 'w').write(str(os.getpid())); time.sleep(50)"
+    with workers_of(None, 2) as workers:
+        calls = [partial(jobs.run_program, source) for source in (reads, lingers)]
+        number, printed = next(workers.each(jobs.call, calls))
+        assert (number, int(printed)) == (0, 0)
+        program = psutil.Process(int(until(lambda: marker.exists() and marker.read_text())))
+    until(lambda: have_ended([program]), 10)
+
+
 def test_an_executor_builds_the_same_table():
-    build = partial(cb.LookupTable.build, jobs.ripples, cb.Parameters({"a": (0, 1), "b": (0, 1)}))
+    def simulator(values):  # no worker can import it, as with a script's or a notebook's
+        return jobs.ripples(values)
+
+    build = partial(cb.LookupTable.build, simulator, cb.Parameters({"a": (0, 1), "b": (0, 1)}))
     with ThreadPoolExecutor(1) as executor:
         spread = build(100, batch=16, cluster=executor)
     assert (spread.outputs == build(100, batch=16).outputs).all()

@@ -20,7 +20,6 @@ from .process import Died
 from .workers import Cluster, Workers
 
 try:
-    import cloudpickle
     import dask
     import distributed
 except ImportError:
@@ -47,9 +46,6 @@ class OnDask(Workers):
             except OSError:
                 raise InputError(_LOST) from None
         return self._cores
-
-    def _pack(self, value: Any) -> bytes:
-        return cloudpickle.dumps(value)
 
     def _share(self, work: bytes) -> Any:
         # As a task and not scattered, so that it outlives the worker that holds it.

@@ -8,6 +8,7 @@ script needs no ``__main__`` guard, and Dask's workers, which as daemons may not
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,6 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from signal import strsignal
 from threading import Event, Thread
 from typing import Any
 
@@ -62,7 +62,7 @@ class Process:
         def watch() -> None:
             while not answered.wait(POLL):
                 if abandoned():
-                    self._process.kill()
+                    _end(self._process.pid)
 
         Thread(target=watch, daemon=True).start()
         try:
@@ -78,18 +78,27 @@ class Process:
             answered.set()
 
     def close(self) -> None:
-        self._process.kill()
+        _end(self._process.pid)
         with suppress(OSError), self._process:  # closes the pipes, and waits
             pass
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _ending(self) -> str:
         if (status := self._process.wait()) < 0:
-            return f"by signal {-status} ({str(strsignal(-status)).lower()})"
+            return f"by signal {-status} ({str(signal.strsignal(-status)).lower()})"
         with suppress(OSError, IndexError):
             last = (self._scratch / "log").read_text("utf-8", "replace").strip().splitlines()[-1]
             return f"with status {status} ({last[:200]})"
         return f"with status {status}"
+
+
+def _end(process: int) -> None:
+    """With the programs that a user's simulator has started, which Ctrl-C does not reach."""
+    with suppress(OSError):  # it has ended
+        if sys.platform == "win32":
+            os.kill(process, signal.SIGTERM)
+        else:
+            os.killpg(process, signal.SIGKILL)
 
 
 def opened(reply: bytes) -> Any:
@@ -108,9 +117,13 @@ def serve() -> None:
     os.dup2(2, 1)  # whatever the work prints must not pass for a reply
     requests: SimpleQueue[tuple[bytes | None, bytes, int]] = SimpleQueue()
     scratch, pipe = os.environ["TMPDIR"], os.fdopen(os.dup(0), "rb")
+    # Nor may it read a request. On Windows, importing SciPy waits for any read of standard input.
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
 
     def leave() -> None:
         shutil.rmtree(scratch, ignore_errors=True)
+        _end(os.getpid())
         os._exit(0)
 
     def listen() -> None:

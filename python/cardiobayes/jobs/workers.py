@@ -14,6 +14,8 @@ from secrets import token_hex
 from threading import Event
 from typing import Any
 
+import cloudpickle
+
 from .._native import thread_count
 from ..errors import InputError
 from .arithmetic import arithmetic
@@ -40,9 +42,6 @@ class Workers(ABC):
     @abstractmethod
     def _submit(self, machine: str, shared: Any, piece: Piece) -> Any:
         """A future of `Machine.run`."""
-
-    def _pack(self, value: Any) -> bytes:
-        return pickle.dumps(value)
 
     def _share(self, work: bytes) -> Any:
         return work
@@ -126,7 +125,7 @@ class Workers(ABC):
 
     def _packed(self, value: Any) -> bytes:
         try:
-            return self._pack(value)
+            return cloudpickle.dumps(value)  # which carries the functions of a user's script
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise InputError(
                 f"the work cannot be sent to another process: {error}; give arrays, and functions "
