@@ -171,7 +171,11 @@ def test_under_ones_own_id_a_changed_case_is_replaced_only_if_asked(tmp_path, mo
     (result / "notes.txt").write_text("mine")
     before = contents(result)
     case.write_text(case.read_text().replace("1.2]", "1.3]"))
-    assert main(run) == 3 and contents(result) == before and "report.html" in before
+    assert (
+        main([*run, "--key", "key.csv"]) == 3
+        and contents(result) == before
+        and "report.html" in before
+    )
     assert main([*run, "--overwrite"]) == 1
     after = contents(result)
     assert after["summary.json"] != before["summary.json"] and after["notes.txt"] == b"mine"
@@ -203,8 +207,38 @@ def test_wrong_cases_are_refused(tmp_path, cases, message):
 
 def test_a_folder_without_a_case_keeps_its_row(tmp_path):
     (tmp_path / "empty").mkdir()
-    rows = cb.cohort([tmp_path / "empty", tmp_path / "absent"], tmp_path / "out", **QUICK).rows
+    case = save_patient(tmp_path / "some/first", 0.7)
+    case.write_text(case.read_text().replace('"all"', '"mark white.vtx"'))
+    shutil.copy(STORED / "plans.toml", case.parent)
+    (tmp_path / "some/linked").symlink_to(tmp_path / "unmounted")
+    given = [tmp_path / name for name in ("empty", "absent", "some")]
+    rows = cb.cohort(given, tmp_path / "out", **QUICK).rows
+    assert [row.source.name for row in rows] == ["empty", "absent", "linked", "case.toml"]
     assert "no case file" in rows[0].reason and "no such file" in rows[1].reason
+    assert rows[3].reason.startswith("surfaces.sheet: there is no such file")
+    assert members_of({"P1": case.parent}, tmp_path / "cohort.csv")[0].case == case
+
+
+def test_a_mistyped_path_leaves_the_table(copied):
+    before = contents(copied[1])
+    with pytest.raises(cb.InputError, match=r"no case file at .*patinets"):
+        cb.cohort(copied[0].with_name("patinets"), copied[1], **QUICK)
+    assert contents(copied[1]) == before
+
+
+def test_a_repeated_command_updates_its_own_key_and_no_other(calm, copied, tmp_path):
+    key, first = tmp_path / "key.csv", calm[1].rows[0]
+    run = ["cohort", str(copied[0]), "-o", str(copied[1]), "--key", str(key), "--threads", "1"]
+    assert main(run) == 3
+    shutil.rmtree(copied[0] / first.source.parent.name)
+    assert main(run) == main(run) == 3
+    text = key.read_text()
+    rows = list(csv.DictReader(text.splitlines(keepends=True)))
+    assert [row["number"] for row in rows] == [*"1234567", ""]
+    assert rows[-1]["id"] == first.id and first.source.parent.name in rows[-1]["case"]
+    for other in (text.replace("error\n", "error,notes\n", 1), text.replace("case-", "P")):
+        key.write_text(other)
+        assert main(run) == 2 and key.read_text() == other
 
 
 def test_whatever_changes_a_result_changes_the_digest():

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import cardiobayes as cb
 
-from .._saving import replacing
 from ..errors import InputError
 from ..studies.cohort_table import FAILED, UNCONVERGED, Row
 from .console import (
@@ -55,12 +54,13 @@ def cohort(
     overwrite
         Replace results whose inputs, options, release or instruction set have changed.
     """
+    from ..studies.cohort_key import KeyFile
+
     if key and key.resolve().is_relative_to(output.resolve()):
         raise InputError("the key holds paths, which may name patients; put it outside the output")
     if key and key.resolve() in map(Path.resolve, cases):
         raise InputError(f"the key would replace the input {key}; give it another name")
-    if key:
-        check_file(key, overwrite)
+    key_file = KeyFile(key, output, overwrite) if key else None
     with progress_bars(quiet) as progress:
         result = cb.cohort(
             cases,
@@ -76,12 +76,11 @@ def cohort(
             progress=progress,
             on_row=None if quiet else _tell_of_failure,
         )
+    if key_file:
+        key_file.save(result)
     for row in result.rows:
         print(_line(row))
     print(f"{result}\nThe table is {output / 'cohort.csv'}")
-    if key:
-        with replacing(key, overwrite) as file:
-            file.write_bytes(result.key().encode(errors="backslashreplace"))
     statuses = {row.status for row in result.rows}
     return SOME_FAILED if FAILED in statuses else NOT_CONVERGED if UNCONVERGED in statuses else 0
 

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._saving import PathLike
 from ..errors import InputError
 from ..io.case_list import SUFFIXES, read_case_list
+from . import toml_file
 from .case import Case
 
 MOST_CASES = 20_000
@@ -43,6 +45,9 @@ def members_of(cases: Cases, table: Path) -> list[Member]:
         if name.lower() in seen:
             raise InputError(f"two cases have the id {name!r}; give each its own")
         seen.add(name.lower())
+    # Or a mistyped path would put a table of one failure in place of a finished study's.
+    if not any(isinstance(m.case, Case) or os.path.isfile(m.case) for m in found):  # noqa: PTH113
+        raise InputError(f"there is no case file at {found[0].case}; check the path")
     return found
 
 
@@ -85,6 +90,24 @@ def _case_files(path: Path) -> list[Path]:
         visited.add(real)
         folders[:] = [] if again else sorted(name for name in folders if name[0] != ".")
         if not again:
-            cases = (name for name in names if name.lower().endswith(".toml") and name[0] != ".")
-            found += [Path(parent, name) for name in sorted(cases)]
+            files = [Path(parent, name) for name in sorted(names) if name[0] != "."]
+            found += [*filter(_may_be_case, files)] or filter(_is_lost_folder, files)
     return [Path(file) for file in found] or [path]
+
+
+def _may_be_case(file: Path) -> bool:
+    """Any TOML file but a sound one of ablation plans."""
+    if file.suffix.lower() != ".toml":
+        return False
+    with suppress(InputError):
+        if "[plan" in (text := toml_file.read_text(file)):
+            from .plan_file import PlanFile
+
+            toml_file.parse(text, PlanFile)
+            return False
+    return True
+
+
+def _is_lost_folder(file: Path) -> bool:
+    """A link that leads nowhere, as to a patient's folder on a disk that is not mounted."""
+    return not file.suffix and not os.path.exists(file)  # noqa: PTH110

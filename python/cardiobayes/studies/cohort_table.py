@@ -8,6 +8,7 @@ from typing import Any
 from ..io.spreadsheet import csv_text
 
 DONE, UNCONVERGED, FAILED = "done", "not converged", "failed"
+KEY_COLUMNS = "number", "id", "case", "error"
 _FIRST = "number", "id", "status", "reason"
 _STATISTICS = "mean", "sd", "q05", "q95"
 
@@ -83,7 +84,7 @@ class Cohort:
     def key(self) -> str:
         """As CSV, which file each row came from, with the whole message of each failure."""
         rows = [(row.number, row.id, str(row.source or ""), row.error) for row in self.rows]
-        return csv_text([("number", "id", "case", "error"), *rows])
+        return csv_text([KEY_COLUMNS, *rows])
 
     def __repr__(self) -> str:
         counts, reused = Counter(row.status for row in self.rows), sum(r.reused for r in self.rows)

@@ -19,6 +19,7 @@ from ..anatomy.mesh import Mesh
 from ..errors import ConvergenceError, InputError
 from ..jobs.digest import digest
 from ..mapping.lat_map import LatMap
+from . import toml_file
 from .case import PLAIN, Case
 from .cohort_members import Member
 
@@ -115,9 +116,15 @@ def files_named(case: Case | Path) -> list[str]:
     if isinstance(case, Case):
         return []
     paths = [case]
-    with suppress(OSError, ValueError, RecursionError), case.open("rb") as file:
-        document = tomllib.loads(file.read(1_000_000).decode("utf-8-sig"))
-        with suppress(LookupError, TypeError):
-            for table in [document["mesh"], *document["map"]]:
-                paths.append(case.parent / table["file"])
+    with suppress(InputError, ValueError, RecursionError):
+        paths += [case.parent / name for name in _files(tomllib.loads(toml_file.read_text(case)))]
     return [text for path in paths for text in (str(path), str(path.parent), path.name)]
+
+
+def _files(value: Any, key: str = "") -> list[str]:
+    """Those that a part of a case file may name."""
+    if isinstance(value, dict):
+        return [name for own, part in value.items() for name in _files(part, own)]
+    if isinstance(value, list):
+        return [name for part in value for name in _files(part, key)]
+    return [value] if isinstance(value, str) and (key == "file" or "." in value) else []

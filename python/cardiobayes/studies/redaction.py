@@ -34,6 +34,7 @@ def redacted(message: str, files: Iterable[str]) -> str:
     text = re.sub(_WORD, lambda word: word[0] if word[0] in _vocabulary() else HIDDEN, text)
     hidden = re.escape(HIDDEN)
     text = re.sub(rf"{hidden}(?:[\s,._'-]*{hidden})+", HIDDEN, text)
+    text = re.sub(r"\n\s*", " | ", text)
     return " ".join(re.sub(rf"(^|(?<=: )){hidden}: ", "", text).split())[:LONGEST]
 
 
