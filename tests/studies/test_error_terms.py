@@ -110,10 +110,18 @@ def test_the_noise_level_has_the_posterior_of_the_whole_mixture(level):
     assert drawn.std() == pytest.approx(sd, rel=0.05)
 
 
-def test_scattered_outliers_are_not_early_meeting_late_but_a_circuit_is():
+def test_scattered_outliers_are_not_early_meeting_late():
     rng, sites = np.random.default_rng(0), scattered(500)
     focal = np.linalg.norm(sites - (22, 35, 0), axis=1) / 0.5
     maps = [contaminated(focal, 5, 0.15, rng) for _ in range(50)]
     assert sum(_early_meets_late(sites, lat, lat - focal) for lat in maps) <= 2
+    next_beat = [rng.normal(focal, 2) + 300 * (rng.random(500) < 0.08) for _ in range(50)]
+    assert sum(_early_meets_late(sites, lat, lat - focal) for lat in next_beat) <= 2
+
+
+@pytest.mark.parametrize("count", [200, 5000])
+def test_early_meets_late_round_a_circuit(count):
+    rng, sites = np.random.default_rng(0), scattered(count)
+    focal = np.linalg.norm(sites - (22, 35, 0), axis=1) / 0.5
     circuit = contaminated(35 * np.arctan2(sites[:, 1] - 30, sites[:, 0] - 30), 5, 0.05, rng)
     assert _early_meets_late(sites, circuit, circuit - focal)

@@ -65,6 +65,15 @@ def test_a_wave_goes_round_the_end_of_a_line_of_block():
     assert np.isinf(across.mean).tolist() == [True, False]
 
 
+def test_a_block_changes_nothing_that_it_cannot_affect():
+    corner = (sheet().cell_means(sheet().points)[:, :2] > 58.5).all(axis=1)
+    places = SITES[(SITES[:, :2] < 45).all(axis=1)]
+    free, blocked = (cb.predict(sheet_result(), places, block=b) for b in (None, corner))
+    assert corner.any()
+    np.testing.assert_allclose(blocked.mean, free.mean, atol=1e-3)
+    np.testing.assert_allclose(blocked.sd, free.sd, atol=1e-3)
+
+
 def test_a_block_cuts_through_a_wall_and_its_fast_layer():
     from report_samples import result_of
 

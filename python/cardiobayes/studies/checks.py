@@ -133,11 +133,12 @@ def _early_meets_late(positions: Floats, lat: Floats, residual: Floats) -> bool:
 
     if len(lat) < 30:
         return False
-    span = outlier_span(lat)[1]
     near = KDTree(positions).query(positions, 10)[1]
-    times, missed = (np.sort(values[near], axis=1) for values in (lat, residual))
-    # Three points must agree on each side of an empty gap, which mis-annotated ones seldom do.
-    agree = np.maximum(times[:, 2] - times[:, 0], times[:, -1] - times[:, -3]) < 0.1 * span
-    apart = np.diff(times[:, 2:-2]).max(axis=1) > 0.4 * span
-    unforeseen = missed[:, -3] - missed[:, 2] > 0.3 * span
-    return bool(np.sum(agree & apart & unforeseen) >= max(3, len(lat) / 100))
+    # A local median keeps an edge, and removes scattered points even if they agree in time.
+    lat, residual = (np.median(values[near[:, :9]], axis=1) for values in (lat, residual))
+    span = outlier_span(lat)[1]
+    jumps = [
+        np.ptp(np.sort(values[near], axis=1)[:, [2, -3]], axis=1) for values in (lat, residual)
+    ]
+    on_seam = np.sum((jumps[0] > 0.5 * span) & (jumps[1] > 0.3 * span))
+    return bool(on_seam >= max(3, np.sqrt(len(lat)) / 5))  # a seam is a line through a surface

@@ -21,6 +21,7 @@ from ..mapping.lat_map import LatMap
 from .block import Block, blocked_cells
 from .case import Case
 from .fitting import evenly
+from .medium import Medium
 from .mesh_error import FINE_SOLVES, MeshError, affordable_refinement, fine_changes
 from .noise import MS_PER_MM, band_in_sd
 from .places import Places, Points
@@ -165,16 +166,24 @@ def predict(
         raise InputError(f"that is over {MOST_VALUES // len(xi):,} points; ask for fewer at a time")
     medium = None if block is None else model.medium.blocked(blocked_cells(model, block))
     sources, nodes = number if onset is None else _onsets(onset), np.unique(places.nodes)
-    # Another beat has another mesh error, of which the map has shown how much to believe.
-    changes = beat.mesh_changes
-    if (onset is not None or block is not None) and len(changes):
-        fine = affordable_refinement(medium or model.medium)
+    meshes = [beat.mesh_error] if onset is None else []
+    if (onset is not None or block is not None) and len(beat.mesh_changes):
+        # Another beat has another mesh error, of which the map has shown how much to believe. A
+        # block only adds to that of the map's own beat, so it leaves alone what it cannot affect.
         chosen = xi[evenly(len(xi), FINE_SOLVES)]
-        with naming("onset"):
-            changes = fine_changes(model, fine, chosen, sources, threads, medium=medium)
-    mesh = MeshError(places.read(changes))
-    mesh_weights = mesh.carried_over(beat.mesh_weights)
-    mean_error = mesh.mean + mesh_weights.mean(axis=0) @ mesh.rows
+
+        def changes(within: Medium) -> Floats:
+            fine = affordable_refinement(within)
+            with naming("onset"):
+                return fine_changes(model, fine, chosen, sources, threads, medium=within)
+
+        known = changes(model.medium) if onset is None else 0
+        meshes.append(MeshError(changes(medium or model.medium) - known))
+    meshes = [MeshError(places.read(mesh.changes)) for mesh in meshes]
+    mesh_errors = [(mesh, mesh.carried_over(beat.mesh_weights)) for mesh in meshes]
+    mean_error = np.zeros(len(places.position))
+    for mesh, weights in mesh_errors:
+        mean_error += mesh.mean + weights.mean(axis=0) @ mesh.rows
     if onset is None:
         mean_error += ensemble.field(beat.field_weights.mean(axis=0)[None], places.position)[0]
 
@@ -200,7 +209,7 @@ def predict(
             error += ensemble.field(beat.field_weights[rows], places.position)
             times += beat.time_zero[rows, None]
         held[rows] = times + mean_error
-        draws[rows] = times + error + mesh.mean + mesh_weights[rows] @ mesh.rows
+        draws[rows] = times + error + sum(m.mean + w[rows] @ m.rows for m, w in mesh_errors)
         if report:
             report(int(rows[-1]) + 1, len(xi))
     if np.isinf(draws).all():

@@ -39,6 +39,7 @@ class Refinement:
     def unrefined(self) -> StandIn:
         if self._fitting.learns_noise or self._model.case.errors.mesh:
             self._fitting.measure_mesh_error(self._explore(self.first))
+            self._explore(self.first)  # learns the factor of that error
         return self.first
 
     def refined(self, present: Fit | None = None) -> StandIn:
