@@ -48,7 +48,6 @@ def print_start_up():
     ):
         seconds = _start_up(*arguments)
         row(f"`{name}`", duration(seconds), f"{seconds / numpy:.2f}")
-    print()
 
 
 def _ratio(small, large):

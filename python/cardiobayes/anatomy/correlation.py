@@ -49,7 +49,8 @@ def estimate(points: Floats, errors: Floats) -> tuple[float, float]:
     probes = spread_out(points, _PROBES)
     apart = distances(points[probes], points[probes])
     same = 1e-6 * apart.max()  # a node itself, and its duplicates
-    gaps, near = KDTree(points).query(points[probes], min(_NEAREST, len(points)))
+    found = KDTree(points).query(points[probes], min(_NEAREST, len(points)))
+    gaps, near = map(np.asarray, found)
     first = np.arange(len(probes)), (gaps > same).argmax(axis=1)
     neighbours, step = near[first], np.median(gaps[first])
 

@@ -66,7 +66,8 @@ def stiffness(points: Floats, cells: Ints, tensors: Floats | None = None) -> "cs
         flux = gradients if tensors is None else gradients @ tensors[start : start + CHUNK]
         pairs = zip(i, j, strict=True)
         local = size * [np.einsum("nx,nx->n", flux[:, a], gradients[:, b]) for a, b in pairs]
-        half += csr_array((local.ravel(), (chunk.T[i].ravel(), chunk.T[j].ravel())), shape=shape)
+        ends = chunk.T[i].ravel(), chunk.T[j].ravel()
+        half = half + csr_array((local.ravel(), ends), shape=shape)
     links = half + half.T
     return csr_array(links - diags_array(links.sum(axis=1)))
 

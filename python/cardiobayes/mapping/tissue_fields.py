@@ -115,7 +115,7 @@ def _data_factor(data: Linear, signal: Callable[[float], list[Floats]], *logs: f
     scales, total = np.exp(2 * np.r_[0, logs[:2], logs[3:]]), data.fixed.flatten()
     for scale, part in zip(scales, [*signal(logs[2]), *data.learnt], strict=True):
         total = blas.daxpy(part.ravel(), total, a=scale)  # in place
-    covariance = total.reshape(data.fixed.shape).T  # in the order that LAPACK need not copy
+    covariance = total.reshape(len(data.fixed), -1).T  # in the order that LAPACK need not copy
     return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
 
 

@@ -69,9 +69,8 @@ def paint(axes: Axes, drawn: Map, shape: Shape, view: View) -> None:
         for k in range(1, p.shape[1] - 1)
     ]
     outlines, depths, colours = map(np.concatenate, zip(*fans, strict=True))
-    flat = Triangulation(
-        *outlines.reshape(-1, 2).T, 3 * np.argsort(depths, kind="stable")[:, None] + np.arange(3)
-    )
+    order, vertices = np.argsort(depths, kind="stable"), outlines.reshape(-1, 2)
+    flat = Triangulation(vertices[:, 0], vertices[:, 1], 3 * order[:, None] + np.arange(3))
     # Other collections make an object of each polygon. Vector files would hold every hidden one.
     painted = TriMesh(flat, facecolors=colours.repeat(3, axis=0), rasterized=True)
     axes.add_collection(painted, autolim=False)
