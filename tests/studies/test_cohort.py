@@ -120,6 +120,18 @@ def test_a_case_that_kills_its_process_and_a_copied_case_are_failures(calm, tmp_
     assert rows[2].status == "failed" and "those of case 2" in rows[2].reason
 
 
+def test_a_copied_case_leaves_no_result_under_its_id_and_is_done_once_corrected(calm, tmp_path):
+    first, other = calm[1].rows[0], calm[1].rows[2]
+    rows = cb.cohort({"P1": first.source, "P2": first.source}, tmp_path, **QUICK).rows
+    assert "those of case 1" in rows[1].reason
+    assert [folder.name for folder in (tmp_path / "results").iterdir()] == ["P1"]
+    rows = cb.cohort({"P1": first.source, "P2": other.source}, tmp_path, **QUICK).rows
+    assert rows[0].reused and rows[1].summary == other.summary
+    before = contents(tmp_path / "results/P2")
+    cb.cohort({"P0": other.source, "P2": other.source}, tmp_path, **QUICK)
+    assert contents(tmp_path / "results/P2") == before
+
+
 def test_moved_cases_are_kept_and_changed_or_repaired_ones_are_done(calm, copied):
     cases, folder = copied
     shutil.copy(cases / "Okonkwo 00/map.csv", cases / "Okonkwo 02/map.csv")

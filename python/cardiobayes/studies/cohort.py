@@ -84,6 +84,11 @@ def cohort(
                 if progress:
                     progress("Cases", len(found), len(members))
         result = Cohort(store.path, _without_repeats([found[k] for k in range(len(members))]))
+        for row in result.failed:
+            own, inputs = found[row.number - 1]
+            # A repeat that was saved just now is another patient's result under this one's id.
+            if inputs and members[row.number - 1].id and not own.reused:
+                store.withdraw(row.id)
         store.save_table(result.csv().encode(), [row.id for row in result.rows if row.summary])
     _warn_if_mixed(result)
     return result

@@ -92,6 +92,16 @@ class CohortFolder:
             (staged / RECORD).write_text(text, "utf-8")
         self.finished[outcome.id] = Finished(json.loads(outcome.files[SUMMARY]), record)
 
+    def withdraw(self, name: str) -> None:
+        """Undo `add`."""
+        from .result import Result
+
+        folder = self.path / RESULTS / name
+        for file in (SUMMARY, RECORD, *Result.FILES):
+            (folder / file).unlink(missing_ok=True)
+        with suppress(OSError):  # unless it holds the user's files
+            folder.rmdir()
+
     def save_table(self, table: bytes, ids: list[str]) -> None:
         # The index goes first and knows both tables, so a kill in between leaves no stranger.
         may_replace = self._may_replace_table()
