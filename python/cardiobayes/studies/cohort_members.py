@@ -91,7 +91,8 @@ def _case_files(path: Path) -> list[Path]:
         folders[:] = [] if again else sorted(name for name in folders if name[0] != ".")
         if not again:
             files = [Path(parent, name) for name in sorted(names) if name[0] != "."]
-            found += [*filter(_may_be_case, files)] or filter(_is_lost_folder, files)
+            cases = [file for file in files if _may_be_case(file)]
+            found += cases or [file for file in files if _is_lost_folder(file)]
     return [Path(file) for file in found] or [path]
 
 
