@@ -253,7 +253,7 @@ class Monodomain:
         self._weights *= (step * slowing)[:, conduction.rows]
         return step
 
-    def _sheet(self, group: slice, state: NDArray[np.float32]) -> Any:
+    def _sheet(self, group: slice, state: NDArray[np.float32]) -> core.Sheet:
         def rows(field: NDArray[Any]) -> NDArray[Any]:
             return field[group] if len(field) > 1 else field
 
