@@ -55,6 +55,26 @@ def test_a_copy_is_of_the_solver_as_it_is_whatever_became_of_its_arrays():
     assert_equal(copy.deepcopy(solution).jvp(1.0), solution.jvp(1.0))
 
 
+@pytest.mark.parametrize("zoned", [False, True])
+def test_a_mesh_and_tensors_that_only_the_core_holds_are_copied_exactly(zoned):
+    rng, solid = np.random.default_rng(0), samples.block((6, 5, 4), 1.0)
+    cells = rng.permutation(solid.cells)
+    blocks = [cells[:9, :2], cells[:100], cells[:40, 1:], cells[100:]]
+    mesh = cb.Mesh(rng.normal(solid.points, 0.05), blocks)
+    roots = np.eye(3) + 0.15 * rng.normal(size=(mesh.n_cells, 3, 3))
+    tensors, zones = roots @ roots.mT, np.arange(mesh.n_cells) % 3 if zoned else None
+    solver = cb.Eikonal(mesh, tensors, zones=zones)
+    speed, onset = rng.uniform(0.5, 1, 3 if zoned else mesh.n_cells), cb.Onset((2.2, 1.4, 1.1))
+    solution = solver.linearise(speed, onset)
+    for array in (mesh.points, tensors, *mesh.blocks):
+        array[:] = 0
+    twin = pickle.loads(pickle.dumps(solver))
+    solver.set_anisotropy(None)
+    assert_equal(twin.solve(speed, onset), solution.times)
+    assert_equal(copy.deepcopy(twin).solve(speed, onset), solution.times)
+    assert_equal(copy.deepcopy(solution).jvp(speed), solution.jvp(speed))
+
+
 @pytest.mark.parametrize("name", samples.USES)
 def test_threads_may_share_an_object(name):
     expected = samples.USES[name](samples.SAMPLES[name]())

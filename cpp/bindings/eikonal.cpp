@@ -59,6 +59,23 @@ py::tuple linearise(const Solver& solver, const Doubles& speed, const Indices& n
   return py::make_tuple(times, outcome.residual, std::move(outcome.sensitivity));
 }
 
+// These two keep the GIL, so that no other thread begins to change the medium meanwhile.
+py::tuple mesh_of(const Solver& solver) {
+  const auto& mesh = dynamic_cast<const MeshDomain&>(solver.domain());
+  Doubles points({mesh.slot_of_node.size(), std::size_t(3)});
+  Indices cells({mesh.cell_slots, std::size_t(4)});
+  mesh.read_back_mesh({reinterpret_cast<Vec3*>(points.mutable_data()), mesh.slot_of_node.size()},
+                      writable(cells));
+  return py::make_tuple(points, cells);
+}
+
+Doubles tensors_of(const Solver& solver) {
+  const auto& mesh = dynamic_cast<const MeshDomain&>(solver.domain());
+  Doubles tensors({mesh.cell_slots, std::size_t(3), std::size_t(3)});
+  mesh.read_back_tensors(writable(tensors));
+  return tensors;
+}
+
 Chosen chosen(const Sensitivity& sensitivity, const std::optional<Indices>& at) {
   return at ? Chosen{at->data(), std::size_t(at->size())} : Chosen{nullptr, sensitivity.nodes};
 }
@@ -140,6 +157,8 @@ void bind_eikonal(py::module_& module) {
              return Doubles({py::ssize_t(queries.size()), py::ssize_t(2)},
                             reinterpret_cast<const double*>(landings.data()));
            })
+      .def("mesh", mesh_of)
+      .def("tensors", tensors_of)
       .def("solve", solve)
       .def("linearise", linearise);
 

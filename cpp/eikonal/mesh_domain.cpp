@@ -137,13 +137,9 @@ void MeshDomain::set_anisotropy(std::span<const double> tensors) {
     heed();
     Symmetric3<double> metric;
     if (!tensors.empty()) {
-      const auto given = [&](std::size_t slot) {
-        return &tensors[9 *
-                        std::size_t(user_cell_.empty() ? zone_of_cell[slot] : user_cell_[slot])];
-      };
-      prefetch_lines(given(std::min<std::size_t>(cell + 16, cell_slots - 1)), 2);
-      metric = metric_of(given(cell));
-      metrics_[cell] = metric.cast<float>();
+      prefetch_lines(&tensors[9 * user_cell(std::min<std::size_t>(cell + 16, cell_slots - 1))], 2);
+      metrics_[cell] = metric_of(&tensors[9 * user_cell(cell)]).cast<float>();
+      metric = metrics_[cell].cast<double>();  // as rounded, so that it can be read back whole
     }
     const auto nodes = corners(cell);
     const std::size_t n = nodes.size();
@@ -169,6 +165,23 @@ void MeshDomain::set_anisotropy(std::span<const double> tensors) {
       put(kAA, 0, 0), put(kBB, 1, 1), put(kAB, 0, 1);
       if (fields_ == kFields) put(kCC, 2, 2), put(kAC, 0, 2), put(kBC, 1, 2);
     }
+  }
+}
+
+void MeshDomain::read_back_mesh(std::span<Vec3> points, std::span<std::int32_t> cells) const {
+  for (std::size_t node = 0; node < points.size(); ++node)
+    points[node] = points_[slot_of_node[node]];
+  for (std::int32_t cell = 0; cell < std::int32_t(cell_slots); ++cell) {
+    std::ranges::transform(corners(cell), &cells[4 * user_cell(cell)],
+                           [&](std::int32_t slot) { return node_of_slot[slot]; });
+  }
+}
+
+void MeshDomain::read_back_tensors(std::span<double> tensors) const {
+  for (std::int32_t cell = 0; cell < std::int32_t(cell_slots); ++cell) {
+    const Symmetric3<double> m = metric(cell).cast<double>().inverse();
+    const double whole[] = {m.xx, m.xy, m.xz, m.xy, m.yy, m.yz, m.xz, m.yz, m.zz};
+    std::ranges::copy(whole, &tensors[9 * user_cell(cell)]);
   }
 }
 

@@ -34,6 +34,11 @@ class MeshDomain final : public Domain {
   std::vector<Neighbourhood> surroundings(Vec3 position, double radius,
                                           const float* speed) const override;
 
+  // What an identical domain can be made from, in the user's order. A cell fills the start of its
+  // row of four nodes, and its tensor is nine numbers.
+  void read_back_mesh(std::span<Vec3> points, std::span<std::int32_t> cells) const;
+  void read_back_tensors(std::span<double> tensors) const;
+
  private:
   class Elements;
 
@@ -77,6 +82,9 @@ class MeshDomain final : public Domain {
                        : prefetch_lines(record(node).words, 3);
   }
   std::span<const std::int32_t> corners(std::int32_t cell) const;
+  std::size_t user_cell(std::size_t cell) const {
+    return user_cell_.empty() ? zone_of_cell[cell] : user_cell_[cell];
+  }
   Symmetric3<float> metric(std::int32_t cell) const {
     return metrics_.empty() ? Symmetric3<float>{} : metrics_[cell];
   }

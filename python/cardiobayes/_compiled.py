@@ -35,3 +35,23 @@ class Compiled(Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self._make, *self._arguments)
+
+
+class Argument(Generic[T]):
+    """A large argument of a `Compiled`, which need not be kept twice. Call this to get it."""
+
+    def __init__(self, value: T) -> None:
+        self.keep(value)
+
+    def __call__(self) -> T:
+        return self._read()
+
+    def keep(self, value: T) -> None:
+        self._read: Callable[[], T] = lambda: value
+
+    def leave_to(self, read: Callable[[], T]) -> None:
+        """Forget the value, which `read` gives back from the compiled object."""
+        self._read = read
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Argument, (self(),)

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._checks import Floats
-from .._compiled import Compiled
+from .._compiled import Argument, Compiled
 from .._native import core, thread_count
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
 from ..errors import InputError
 from .diffusion import Diffusion
-from .layout import Layout, layout_of
+from .layout import Layout, MeshLayout, layout_of
 from .solution import Solution, Zones
 from .sources import Onset, Sources, SourceTable, tabulate
 
@@ -48,16 +48,20 @@ class Eikonal:
         self.domain, self._diffusion = domain, diffusion
         self._layout = layout_of(domain)
         self._zones = Zones(self._layout, zones)
-        self._solver = Compiled(_prepared, self._layout, self._zones, np.empty(0), diffusion)
-        self.set_anisotropy(anisotropy)
+        self._set_medium(self._tensors(anisotropy), None)
 
     def set_anisotropy(self, anisotropy: ArrayLike | None) -> None:
         """Change M without preparing the domain again. None is isotropic."""
-        tensors = np.empty(0) if anisotropy is None else self._tensors(anisotropy)
-        arguments = self._layout, self._zones, tensors, self._diffusion
-        # If this is interrupted, the next solve prepares the earlier medium afresh.
-        made = _prepared(*arguments, self._solver.take())
-        self._solver = Compiled(_prepared, *arguments, made=made)
+        tensors = self._tensors(anisotropy)
+        # Earlier solutions need the earlier medium, as does the next solve if this is interrupted.
+        self._medium.keep(self._medium())
+        self._set_medium(tensors, self._solver.take())
+
+    def _set_medium(self, tensors: Floats, reused: core.Solver | None) -> None:
+        medium = Argument(tensors)
+        arguments = self._layout, self._zones, medium, self._diffusion
+        made = _prepared(*arguments, reused)
+        self._medium, self._solver = medium, Compiled(_prepared, *arguments, made=made)
 
     def solve(
         self,
@@ -143,7 +147,9 @@ class Eikonal:
                 f"or a speed in m/s from {SLOWEST:g} to {FASTEST:g}"
             )
 
-    def _tensors(self, anisotropy: ArrayLike) -> Any:
+    def _tensors(self, anisotropy: ArrayLike | None) -> Any:
+        if anisotropy is None:
+            return np.empty(0)
         layout = self._layout
         tensors = _checks.floats("anisotropy", anisotropy)
         if tensors.shape[-2:] == (2, 2):
@@ -169,20 +175,26 @@ class Eikonal:
                 "be finite, symmetric and positive definite, with a ratio of speeds under 1000"
             )
         if np.array_equal(layout.rotation, np.eye(3)):
-            return tensors.copy()  # they are kept, and the caller may change the original
+            return tensors
         return layout.rotation.T @ tensors @ layout.rotation
 
 
 def _prepared(
     layout: Layout,
     zones: Zones,
-    tensors: Floats,
+    medium: Argument[Floats],
     diffusion: Diffusion | None,
     reused: core.Solver | None = None,
 ) -> core.Solver:
-    solver = reused or layout.prepare(zones.of_cell)
+    solver, tensors = reused or layout.prepare(zones.of_cell), medium()
     each = np.broadcast_to(tensors, (layout.n_cells, 3, 3)) if tensors.size else tensors
     solver.set_medium(each, astuple(diffusion) if diffusion else None)
+    # A mesh's tensors would add a third to its memory. One whose medium is being changed again and
+    # again keeps them, since reading them back each time is slower.
+    if isinstance(layout, MeshLayout) and len(tensors) > 1 and not reused:
+        medium.leave_to(solver.tensors)
+    else:
+        medium.keep(tensors.copy())  # the caller may change the original
     return solver
 
 

@@ -1,5 +1,6 @@
 """Between users' arrays and the solver's flat ones, which differ for grids."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks
 from .._checks import Floats
+from .._compiled import Argument
 from .._native import core
 from ..anatomy.grid import Grid
 from ..anatomy.mesh import Mesh
@@ -17,9 +19,9 @@ class MeshLayout:
     """Nodes and cells are flat already."""
 
     def __init__(self, mesh: Mesh) -> None:
-        # Checked again, and copied, since the user may edit them before and after.
-        self._mesh = Mesh(mesh.points.copy(), [block.copy() for block in mesh.blocks])
-        _checks.coordinates("points", self._mesh.points)
+        checked = Mesh(mesh.points, mesh.blocks)  # they may have been edited since
+        _checks.coordinates("points", checked.points)
+        self._arrays = Argument((checked.points, list(checked.blocks)))
         self.n_nodes, self.n_cells = mesh.n_points, mesh.n_cells
         self.node_shape: tuple[int, ...] = (self.n_nodes,)
         self.cell_shape: tuple[int, ...] = (self.n_cells,)
@@ -28,7 +30,10 @@ class MeshLayout:
         self.is_flat = bool((mesh.points[:, 2] == mesh.points[0, 2]).all())  # across z
 
     def prepare(self, zones: NDArray[np.int32]) -> core.Solver:
-        return core.Solver(self._mesh.points, self._mesh.blocks, zones)
+        points, blocks = self._arrays()
+        solver = core.Solver(points, blocks, zones)
+        self._arrays.leave_to(partial(_mesh_of, solver, [block.shape for block in blocks]))
+        return solver
 
     def cell_name(self, cell: int) -> str:
         return f"cell {cell}"
@@ -49,6 +54,12 @@ class MeshLayout:
     def expand(self, values: Floats, fill: float) -> Floats:
         """Undo `flatten` on the last axis."""
         return values
+
+
+def _mesh_of(solver: core.Solver, shapes: list[tuple[int, ...]]) -> tuple[Floats, list[Any]]:
+    points, cells = solver.mesh()
+    blocks = np.split(cells, np.cumsum([rows for rows, _ in shapes])[:-1])
+    return points, [block[:, :corners] for block, (_, corners) in zip(blocks, shapes, strict=True)]
 
 
 class GridLayout:

@@ -133,7 +133,7 @@ def _early_meets_late(positions: Floats, lat: Floats, residual: Floats) -> bool:
 
     if len(lat) < 30:
         return False
-    near = KDTree(positions).query(positions, 10)[1]
+    near = np.asarray(KDTree(positions).query(positions, 10)[1])
     # A local median keeps an edge, and removes scattered points even if they agree in time.
     lat, residual = (np.median(values[near[:, :9]], axis=1) for values in (lat, residual))
     span = outlier_span(lat)[1]

@@ -123,5 +123,5 @@ def _without_trend(surrogate: Surrogate, xi: Floats, times: Floats) -> Surrogate
     """
     each = np.eye(surrogate.dim, dtype=np.int32)
     trends = Legendre.from_indices(np.vstack([0 * each[:1], each, 2 * each]))
-    patterns = np.linalg.lstsq(trends(xi, 1), times - surrogate(xi, 1), rcond=1e-6)[0]
+    patterns: Any = np.linalg.lstsq(trends(xi, 1), times - surrogate(xi, 1), rcond=1e-6)[0]
     return with_terms(surrogate, trends, patterns)
