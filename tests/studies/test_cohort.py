@@ -308,6 +308,16 @@ def test_a_population_is_the_next_cases_prior(calm, copied, tmp_path):
             cb.read_case(case)
 
 
+def test_pooling_refuses_a_cohort_that_is_half_overwritten(copied):
+    def stop(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cb.cohort(*copied, plain=True, overwrite=True, on_row=stop, **QUICK)
+    with pytest.raises(cb.InputError, match="half done"):
+        cb.pool(copied[1])
+
+
 def test_pooling_leaves_out_unsound_results_and_needs_three(calm):
     results = [cb.personalise(calm[1].rows[k].source, draws=20) for k in (0, 2, 3)]
     with pytest.warns(match="Left out.*3"), pytest.raises(cb.InputError, match="needs 3"):

@@ -86,13 +86,16 @@ def _patients(source: Any) -> Iterator[tuple[str, dict[str, Any], Patient]]:
     folder = source.folder if isinstance(source, Cohort) else Path(source)
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder} has no {INDEX}; give the folder that cohort wrote")
+    index = read_index(folder)
     if isinstance(source, Cohort):
         ids = [row.id for row in source.rows if row.summary]
-    elif not (ids := read_index(folder)["ids"]):
+    elif not (ids := index["ids"]):
         raise InputError(f"{folder} has no table of results yet; run its cohort to the end")
     for name in ids:
         with naming(name):
             own = Finished.load(folder / RESULTS / name)
+            if own.record["options"] != index["options"]:
+                raise InputError("a run with other options is half done; run it to the end")
             yield own.record["inputs"], own.summary, _checked(own.record["evidence"])
 
 
