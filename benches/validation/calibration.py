@@ -13,6 +13,7 @@ import cardiobayes as cb
 from cardiobayes.anatomy.idealised import left_ventricle
 from cardiobayes.studies.demo import simulated_case
 from cardiobayes.studies.fitting import Fitting
+from cardiobayes.studies.mesh_error import fine_changes
 from cardiobayes.studies.model import ActivationModel
 from cardiobayes.studies.model_error import AMPLITUDE
 from cardiobayes.studies.noise import LEVEL, OUTLIERS, outlier_span
@@ -41,8 +42,9 @@ class Population:
         truth["time_zero"] = rng.uniform(-50, 50)
 
         nodes = np.unique(points.nodes)
-        coarse, fine = (model.times(xi, nodes, 1, medium=m)[0] for m in (None, self.fine))
-        lat = points.interpolate(coarse + rng.normal(1, 1) * (fine - coarse), nodes)
+        change = fine_changes(model, model.medium, self.fine, xi, 0, 1, points=points)
+        lat = points.interpolate(model.times(xi, nodes, 1)[0], nodes)
+        lat += rng.normal(1, 1) * (points.interpolate(change.at_nodes) + change.within_cells)[0]
         lat += truth["model_error_sd"] * rng.standard_normal(len(self.patterns)) @ self.patterns
         lat = rng.normal(lat + truth["time_zero"], truth["noise_sd"])
         (middle, span), wrong = outlier_span(lat), rng.random(len(lat)) < rng.beta(*OUTLIERS)

@@ -8,10 +8,14 @@ from scipy.special import logsumexp
 from scipy.stats import beta, norm
 
 import cardiobayes as cb
+from cardiobayes.anatomy.idealised import left_ventricle
+from cardiobayes.anatomy.projection import Projector
+from cardiobayes.anatomy.surface import boundary
 from cardiobayes.studies.checks import _early_meets_late
+from cardiobayes.studies.demo import simulated_case
 from cardiobayes.studies.exact import SolverTimes
 from cardiobayes.studies.fitting import Fitting
-from cardiobayes.studies.mesh_error import MeshError, MeshLaw
+from cardiobayes.studies.mesh_error import Changes, MeshError, MeshLaw, fine_changes
 from cardiobayes.studies.model import ActivationModel
 from cardiobayes.studies.noise import BEYOND, LEVEL, OUTLIERS, Noise, outlier_span
 from cardiobayes.studies.stand_in import StandIn
@@ -25,7 +29,8 @@ def planted(scatter, solves=24):
     rng = np.random.default_rng(0)
     xi, level, slopes = rng.normal(0.3, 0.05, (solves, 3)), *np.vsplit(rng.normal(size=(3, 7)), [1])
     changes = level + xi[:, MOVING] @ slopes + scatter * rng.normal(size=(solves, 7))
-    law = MeshLaw.none(ActivationModel(sheet_case(mesh=sheet(13)))).measured(changes, xi, MOVING)
+    law = MeshLaw.none(ActivationModel(sheet_case(mesh=sheet(13))), 0)
+    law = law.measured(Changes(changes, changes[:, :0]), xi, MOVING)
     return law, lambda at: level + at[:, MOVING] @ slopes
 
 
@@ -33,7 +38,7 @@ def test_a_stored_mesh_error_is_its_factor_times_the_change_at_that_onset():
     law, change = planted(0, solves=400)
     at, u = np.random.default_rng(1).normal(0.3, 0.05, (5, 3)), np.zeros((5, 401))
     u[:, 0] = 1.5
-    stored = MeshError(law.changes)
+    stored = MeshError(law.changes.at_nodes)
     weights = law.learnt(u).weights(at, u)
     np.testing.assert_allclose(stored.mean + weights @ stored.rows, 2.5 * change(at), atol=5e-3)
 
@@ -44,13 +49,12 @@ def test_a_stored_mesh_error_is_its_factor_times_the_change_at_that_onset():
 
 def test_the_scatter_of_the_mesh_error_is_what_refits_leave():
     law, _ = planted(0.5, solves=100)
+    changes = law.changes.at_nodes
     design, left = np.column_stack([np.ones(100), law.xi[:, MOVING]]), []
     for k in range(100):
         others = np.arange(100) != k
-        left.append(
-            law.changes[k] - design[k] @ np.linalg.lstsq(design[others], law.changes[others])[0]
-        )
-    np.testing.assert_allclose(law.left_out @ law.changes, left, atol=0.01)
+        left.append(changes[k] - design[k] @ np.linalg.lstsq(design[others], changes[others])[0])
+    np.testing.assert_allclose(law.left_out @ changes, left, atol=0.01)
 
 
 def test_the_mesh_error_is_measured_again_once_the_posterior_has_left_it():
@@ -59,6 +63,18 @@ def test_the_mesh_error_is_measured_again_once_the_posterior_has_left_it():
     assert law.stands_for(draws) and law.stands_for(draws + np.array([1, 0, 0]))
     assert not law.stands_for(draws + np.array([0, 0.15, 0]))
     assert not law.stands_for(0.3 + (draws - 0.3) / 3)
+
+
+def test_the_change_at_a_point_is_that_of_projecting_it_onto_the_finer_mesh():
+    model = ActivationModel(simulated_case(0, left_ventricle(8.0), points=100)[0])
+    points, fine, xi = Fitting(model, 0, 1, None).maps[0], model.medium.refined(), np.zeros((1, 22))
+    changes = fine_changes(model, model.medium, fine, xi, 0, 1, points=points)
+    landed = Projector(fine.domain.points, boundary(fine.domain))(points.position)
+    finer = model.times(xi, landed.nodes.ravel(), medium=fine).reshape(-1, 3)
+    coarse = model.times(xi, np.arange(len(model.heart.points)))
+    found = points.interpolate(coarse + changes.at_nodes) + changes.within_cells
+    np.testing.assert_allclose(found[0], np.sum(finer * landed.weights, axis=1), atol=1e-6)
+    assert changes.within_cells.std() > 0.5
 
 
 def test_a_tilt_is_added_in_the_priors_coordinates_to_a_surrogate_and_to_the_solver():

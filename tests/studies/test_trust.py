@@ -7,7 +7,9 @@ import pytest
 from benches.validation import against_exact, calibration, wrong_model
 
 import cardiobayes as cb
+from cardiobayes.anatomy.idealised import left_ventricle
 from cardiobayes.studies.case import PLAIN
+from cardiobayes.studies.demo import simulated_case
 from study_samples import (
     SPEED,
     in_sd,
@@ -68,6 +70,13 @@ def test_a_ventricle_that_the_model_gets_wrong_is_still_covered():
     error, covered, sd, relative, sds = wrong_model.figures(cb.personalise(case), truth)
     assert error < 2.5 and covered > 0.8 and sd < 3
     assert relative < 0.08 or sds < 3
+
+
+def test_times_that_curve_between_nodes_do_not_bias_a_narrow_zone():
+    case, truth = simulated_case(0, left_ventricle(6.0), points=400, noise_sd=1e-3)
+    quiet = replace(case, maps=[replace(case.maps[0], noise_sd=3.0)])
+    result = cb.personalise(quiet, draws=200)
+    assert all(in_sd(result, f"speed.{name}", speed) < 1 for name, speed in truth.speeds.items())
 
 
 def test_mis_annotated_points_are_found_and_do_no_harm():

@@ -59,6 +59,20 @@ def refine(mesh: Mesh) -> Mesh:
     )
 
 
+def between_corners(mesh: Mesh, triangles: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """What `refine`'s new nodes add to a field at points within (n, 3) triangles of the mesh.
+
+    For the side opposite each corner, it gives the node at its middle and that node's weight. The
+    field gains the weight times how far the node is from the mean of the side's ends.
+    """
+    edges = np.unique(np.concatenate([_cell_edges(c).ravel() for c in (*mesh.blocks, mesh.facets)]))
+    sides = edge_keys(np.roll(triangles, 1, axis=1), np.roll(triangles, 2, axis=1))
+    numbers = np.minimum(edges.searchsorted(sides), len(edges) - 1)
+    nearer_end = np.minimum(np.roll(weights, 1, axis=1), np.roll(weights, 2, axis=1))
+    hats = 2 * np.maximum(np.minimum(nearer_end, 0.5 - weights), 0)
+    return mesh.n_points + numbers, hats * (edges[numbers] == sides)
+
+
 def _cell_edges(cells: Ints) -> Ints:
     first, second = np.transpose(list(combinations(range(cells.shape[1]), 2)))
     return edge_keys(cells[:, first], cells[:, second])

@@ -36,7 +36,7 @@ class Beat:
     with_own_sd: Floats  # (2,); see `Noise.with_own_sd`
     registration: Floats  # (4, 4) from the map's frame to the mesh's
     mesh_changes: Floats  # see `MeshError`
-    solved: Floats  # (members, points) with the first onset at time zero
+    solved: Floats  # (members, points) from the first onset, with the mesh's error within cells
     time_zero: Floats  # (members,)
     amplitude: Floats  # (members,) of the smooth field
     field_weights: Floats  # (members, patterns), amplitude included
@@ -158,7 +158,7 @@ def solve_ensemble(
     groups = fitting.likelihood().groups
     for number, (group, tilt) in enumerate(zip(groups, fitting.tilts(), strict=True)):
         observations, law = fitting.maps[number], fitting.mesh_laws[number]
-        mesh = MeshError(law.changes)
+        mesh = MeshError(law.changes.at_nodes)
         lat, error, batches = Moments(), Moments(), []
         for rows in _batches(chosen, len(nodes)):
             times = model.times(xi[rows], nodes, fitting.threads, beat=number)
@@ -166,6 +166,7 @@ def solve_ensemble(
             residuals = group.coordinates(group.observed - solved - xi[rows] @ tilt)
             latents = group.latents(residuals, scale, amplitude, fitting.rng)
             weights = law.weights(xi[rows], latents.errors)
+            solved += law.within_cells(weights)
             batches.append((solved, latents.offset, amplitude, latents.patterns, weights))
             missed = fitting.field(latents.patterns, points) + weights @ mesh.rows + mesh.mean
             error.add(missed)
@@ -175,6 +176,8 @@ def solve_ensemble(
                 progress(done, len(chosen) * len(fitting.maps))
         on_nodes.append({"lat_mean": lat.mean, "lat_sd": lat.sd, "model_error_mean": error.mean})
         noise, registration = fitting.noise[number], observations.registration
+        # A new point's time is read between nodes, so its error there adds to its noise.
+        between = np.sqrt(np.mean(law.within_cells(np.vstack([b[-1] for b in batches])) ** 2))
         beats.append(
             Beat(
                 observations.lat,
@@ -184,8 +187,8 @@ def solve_ensemble(
                 noise.sd,
                 noise.outlier,
                 np.array(noise.outlier_share),
-                np.array(noise.typical),
-                np.array(noise.with_own_sd),
+                np.array(np.hypot(noise.typical, between)),
+                np.hypot(noise.with_own_sd, (between, 0)),
                 registration.matrix if registration else np.eye(4),
                 mesh.changes,
                 *(np.concatenate(parts) for parts in zip(*batches, strict=True)),

@@ -83,7 +83,7 @@ class Fitting:
             outliers = model.case.errors.outliers
             self.noise.append(Noise.first_guess(self.maps[-1], recording.noise_sd, outliers))
         self.field = SmoothField.over(model, np.unique(np.concatenate(self.reached)))
-        self.mesh_laws = [MeshLaw.none(model) for _ in self.maps]
+        self.mesh_laws = [MeshLaw.none(model, len(points.lat)) for points in self.maps]
         self._measurements_left = MOST_MEASUREMENTS * model.case.errors.mesh
         self._patterns = [self.field.patterns(points.position) for points in self.maps]
 
@@ -101,7 +101,7 @@ class Fitting:
         for points, noise, mesh, patterns in zip(
             self.maps, self.noise, self.mesh_laws, self._patterns, strict=True
         ):
-            changes = points.interpolate(mesh.changes)
+            changes = mesh.at(points)
             rows, last = mesh.spread @ changes, first + len(points.lat)
             if errors is not None and len(errors):
                 rows = np.vstack([rows, errors[:, first:last] / np.sqrt(len(errors))])
@@ -113,7 +113,7 @@ class Fitting:
     def tilts(self) -> list[Floats]:
         """For each map, the (dim, points) slopes of the mesh's error, which `likelihood` lacks."""
         pairs = zip(self.mesh_laws, self.maps, strict=True)
-        return [mesh.tilt @ points.interpolate(mesh.changes) for mesh, points in pairs]
+        return [mesh.tilt @ mesh.at(points) for mesh, points in pairs]
 
     def sample(self, stand_in: StandIn, name: str, **options: Any) -> Fit:
         likelihood = self.likelihood(stand_in.errors)
@@ -164,7 +164,9 @@ class Fitting:
             moving = _onset_coordinates(model, beat)
             rows = evenly(len(xi), min(FINE_SOLVES * (1 + len(moving)), MOST_FINE_SOLVES))
             rows[: len(of_modes)] = of_modes[: len(rows)]
-            changes = fine_changes(model, fine, xi[rows], beat, self.threads, progress)
+            changes = fine_changes(
+                model, model.medium, fine, xi[rows], beat, self.threads, progress, self.maps[beat]
+            )
             self.mesh_laws[beat] = self.mesh_laws[beat].measured(changes, xi[rows], moving)
 
     def named_draws(self, fit: Fit) -> dict[str, Floats]:

@@ -8,15 +8,18 @@ times themselves, so it is regressed on the onset's coordinates and only the res
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._checks import Floats, Ints
 from ..anatomy.grid import Grid
+from ..anatomy.mesh import Mesh
+from ..anatomy.refine import between_corners
 from ..forward.sources import Onset
 from .medium import Medium
 from .model import ActivationModel
+from .observations import Observations
 
 FINE_SOLVES, MOST_FINE_SOLVES = 8, 40  # the first is for the mean, and again for each coordinate
 MOST_FINE_CELLS = 4_000_000
@@ -41,23 +44,39 @@ class MeshError:
         return own + (excess / np.sqrt(count) - own.mean(axis=1))[:, None]
 
 
+class Changes(NamedTuple):
+    """The times on a finer mesh less those on this one."""
+
+    at_nodes: Floats  # (solves, nodes)
+    within_cells: Floats  # (solves, points): what interpolating `at_nodes` misses at a map's points
+
+
 def fine_changes(
     model: ActivationModel,
-    fine: Medium | None,
+    medium: Medium,
+    fine: Medium,
     xi: Floats,
     beat: int | Sequence[Onset],
     threads: int | None,
     progress: Callable[[int, int], None] | None = None,
-    medium: Medium | None = None,
-) -> Floats:
-    """(samples, nodes) of the times in `fine` less those in `medium`. No rows without the first."""
-    nodes = np.arange(len(model.heart.points))
-    if fine is None:
-        return np.empty((0, len(nodes)))
-    coarse = model.times(xi, nodes, threads, beat=beat, medium=medium)
+    points: Observations | None = None,
+) -> Changes:
+    """Times curve within a cell, most where the speed changes, so a line between nodes is biased.
+    A grid's spacing is taken to be too small for that to matter."""
+    count, domain = len(model.heart.points), medium.domain
+    corners, hats = np.zeros((2, len(points.lat) if points else 0, 3), np.int32)
+    middles = corners
+    if points and isinstance(domain, Mesh):
+        corners, cells = points.nodes, Mesh(domain.points, domain.blocks)
+        middles, hats = between_corners(cells, corners, points.weights)
+    nodes = np.r_[np.arange(count), middles.ravel()]
+    coarse = model.times(xi, nodes[:count], threads, beat=beat, medium=medium)
+    finer = model.times(xi, nodes, threads, progress, beat=beat, medium=fine)
     with np.errstate(invalid="ignore"):
-        changes = model.times(xi, nodes, threads, progress, beat=beat, medium=fine) - coarse
-    return np.where(np.isfinite(changes), changes, 0)
+        ends = (finer[:, np.roll(corners, 1, axis=1)] + finer[:, np.roll(corners, 2, axis=1)]) / 2
+        parts = finer[:, :count] - coarse, finer[:, count:].reshape(ends.shape) - ends
+    at_nodes, sags = (np.where(np.isfinite(part), part, 0) for part in parts)
+    return Changes(at_nodes, np.sum(sags * hats, axis=2))
 
 
 def affordable_refinement(medium: Medium) -> Medium | None:
@@ -76,7 +95,7 @@ class MeshLaw:
     trend are not linear, so there the factor's present estimate stands in for it.
     """
 
-    changes: Floats  # (solves, nodes)
+    changes: Changes
     xi: Floats  # (solves, dim)
     moving: Ints  # the variables that are regressed on
     slopes: Floats  # (dim, solves)
@@ -85,11 +104,12 @@ class MeshLaw:
     factor_sd: float = 1.0
 
     @classmethod
-    def none(cls, model: ActivationModel) -> Self:
-        changes, xi = np.empty((0, len(model.heart.points))), np.empty((0, model.dim))
+    def none(cls, model: ActivationModel, points: int) -> Self:
+        changes = Changes(np.empty((0, len(model.heart.points))), np.empty((0, points)))
+        xi = np.empty((0, model.dim))
         return cls(changes, xi, np.empty(0, np.int32), xi.T, np.empty((0, 0)))
 
-    def measured(self, changes: Floats, xi: Floats, moving: Ints) -> Self:
+    def measured(self, changes: Changes, xi: Floats, moving: Ints) -> Self:
         """With these changes instead, and what is known of the factor."""
         count, sd = len(xi), xi[:, moving].std(axis=0) + 1e-12
         scaled = (xi[:, moving] - xi[:, moving].mean(axis=0)) / sd
@@ -104,17 +124,26 @@ class MeshLaw:
 
     def learnt(self, u: Floats) -> Self:
         """From posterior draws of u."""
-        if not len(self.changes):
+        if not len(self.xi):
             return self
         return replace(self, factor=1 + u[:, 0].mean(), factor_sd=u[:, 0].std())
 
     def stands_for(self, xi: Floats) -> bool:
         """Whether its solves could be among these draws."""
-        if not len(self.changes):
+        if not len(self.xi):
             return False
         distance = np.abs(self.xi - xi.mean(axis=0)) / (xi.std(axis=0) + 1e-12)
         typical = np.median(distance[:, self.moving], axis=0)
         return bool(np.all((USUAL_DISTANCE[0] < typical) & (typical < USUAL_DISTANCE[1])))
+
+    def at(self, points: Observations) -> Floats:
+        """The changes at the map's points."""
+        return points.interpolate(self.changes.at_nodes) + self.changes.within_cells
+
+    def within_cells(self, weights: Floats) -> Floats:
+        """What the stored error of such `weights` lacks at the map's points."""
+        part = MeshError(self.changes.within_cells)
+        return part.mean + weights @ part.rows
 
     @property
     def tilt(self) -> Floats:
@@ -122,11 +151,11 @@ class MeshLaw:
 
     @property
     def offset(self) -> Floats:
-        return (1 - self.xi.sum(axis=0) @ self.tilt) / max(len(self.changes), 1)
+        return (1 - self.xi.sum(axis=0) @ self.tilt) / max(len(self.xi), 1)
 
     @property
     def spread(self) -> Floats:
-        count = len(self.changes)
+        count = len(self.xi)
         if not count:
             return self.left_out
         scatter = np.hypot(self.factor, self.factor_sd) / np.sqrt(count) * self.left_out
@@ -134,5 +163,5 @@ class MeshLaw:
 
     def weights(self, xi: Floats, u: Floats) -> Floats:
         """Those draws of the error, as the weights of `MeshError`."""
-        root = np.sqrt(max(len(self.changes), 1))
+        root = np.sqrt(max(len(self.xi), 1))
         return root * (self.offset + xi @ self.tilt + u @ self.spread) - 1 / root

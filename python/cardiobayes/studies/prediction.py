@@ -173,9 +173,10 @@ def predict(
         chosen = xi[evenly(len(xi), FINE_SOLVES)]
 
         def changes(within: Medium) -> Floats:
-            fine = affordable_refinement(within)
+            if (fine := affordable_refinement(within)) is None:
+                return np.empty((0, len(heart.points)))
             with naming("onset"):
-                return fine_changes(model, fine, chosen, sources, threads, medium=within)
+                return fine_changes(model, within, fine, chosen, sources, threads).at_nodes
 
         known = changes(model.medium) if onset is None else 0
         meshes.append(MeshError(changes(medium or model.medium) - known))

@@ -64,7 +64,8 @@ class Refinement:
 
     def fidelity(self, last: Fit, ensemble: Ensemble) -> dict[str, Any]:
         """The summary's account of the surrogate, which the ensemble's solves put to the test."""
-        box, solved = last.stand_in, np.hstack([beat.solved for beat in ensemble.beats])
+        box, pairs = last.stand_in, zip(ensemble.beats, self._fitting.mesh_laws, strict=True)
+        solved = np.hstack([b.solved - law.within_cells(b.mesh_weights) for b, law in pairs])
         return {
             "prior_rms_error_ms": rms(self.first.errors),
             "held_out_rms_error_ms": rms(box.errors),
