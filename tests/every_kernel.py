@@ -3,6 +3,7 @@
 As a script it saves the answers in the file that it is given, for another build to compare with.
 """
 
+import pickle
 import sys
 from types import SimpleNamespace
 
@@ -30,6 +31,7 @@ def eikonal(rng):
         domain, tensors, speed, sources = sample(kind)
         for diffusion, slack in ((None, 1e-3), (cb.Diffusion(tolerance=1e-3), 1e-2)):
             solver, name = cb.Eikonal(domain, tensors, diffusion), f"{kind}, {diffusion}"
+            solver = pickle.loads(pickle.dumps(solver))  # which reads the mesh back
             solution = solver.linearise(speed, sources)
             yield f"times: {name}", solver.solve([speed, 2 * speed], sources), slack
             # Sums, which do not depend on which of two tied paths is taken.
