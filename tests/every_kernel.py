@@ -5,6 +5,7 @@ As a script it saves the answers in the file that it is given, for another build
 
 import pickle
 import sys
+from copy import deepcopy
 from types import SimpleNamespace
 
 import numpy as np
@@ -34,6 +35,7 @@ def eikonal(rng):
             solver = pickle.loads(pickle.dumps(solver))  # which reads the mesh back
             solution = solver.linearise(speed, sources)
             yield f"times: {name}", solver.solve([speed, 2 * speed], sources), slack
+            yield f"copied: {name}", deepcopy(solver).solve(speed, sources), slack
             # Sums, which do not depend on which of two tied paths is taken.
             yield f"jvp: {name}", solution.jvp([speed] * 9).mean() / 100, slack
             gradient = solution.vjp(np.ones(solution.times.shape))

@@ -26,11 +26,14 @@ def test_a_stored_result_predicts_its_own_fields():
     np.testing.assert_allclose(prediction.sd, fields["lat_sd"], atol=0.01)
 
 
-def test_a_stored_case_and_surrogate_give_the_stored_posterior():
-    result = cb.personalise(CASE, surrogate=STORED / "prepared.npz")
-    assert result.parameters["speed.muscle"]["mean"] == pytest.approx(
-        SPEED["mean"], abs=0.3 * SPEED["sd"]
+def test_a_stored_surrogate_gives_the_posterior_of_a_new_one():
+    stored, new = (
+        cb.personalise(CASE, surrogate=given).parameters["speed.muscle"]
+        for given in (STORED / "prepared.npz", None)
     )
+    assert stored["mean"] == pytest.approx(new["mean"], abs=0.3 * new["sd"])
+    # The likelihood may improve between releases, which shows on cells of 15 mm.
+    assert SPEED["q05"] < stored["mean"] < SPEED["q95"]
 
 
 @pytest.mark.parametrize("name", ["summary.json", "ensemble.npz"])
