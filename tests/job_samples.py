@@ -15,7 +15,13 @@ from cardiobayes.jobs.arithmetic import arithmetic
 
 
 def whereabouts(item, threads):
-    return {"item": item, "threads": threads, "process": os.getpid(), "parent": os.getppid()}
+    return {
+        "item": item,
+        "threads": threads,
+        "trims": "MALLOC_TRIM_THRESHOLD_" in os.environ,
+        "process": os.getpid(),
+        "parent": os.getppid(),
+    }
 
 
 def call(function, _threads):

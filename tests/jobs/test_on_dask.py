@@ -75,6 +75,7 @@ def test_threads_follow_the_allocation_and_not_the_nannys_setting(client, socket
         found = [own for _, own in workers.each(jobs.whereabouts, "ab", at_once=2)]
         alone = next(workers.each(jobs.whereabouts, "a", at_once=1))[1]
     assert [own["threads"] for own in [*found, alone]] == [2, 2, 2]
+    assert all(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values()) and not alone["trims"]
     assert {own["parent"] for own in found} == set(client.run(os.getpid).values())
     assert client.status == "running"
     watched = {int(line.split()[0]) for line in sockets.read_text().splitlines()}

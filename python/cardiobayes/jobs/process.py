@@ -36,6 +36,8 @@ class Process:
         """`settings` are added to its environment."""
         self.settings, self._known = settings, ""
         self._scratch = Path(tempfile.mkdtemp(prefix="cardiobayes-"))
+        # Dask's nanny sets this, and every large array is then made of fresh pages.
+        inherited = {k: v for k, v in os.environ.items() if k != "MALLOC_TRIM_THRESHOLD_"}
         own = {
             "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
             "TMPDIR": str(self._scratch),
@@ -49,7 +51,7 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env={**os.environ, **own, **settings},
+                env={**inherited, **own, **settings},
                 start_new_session=True,  # Ctrl-C is for the parent to act on
             )
 
