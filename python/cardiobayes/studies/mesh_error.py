@@ -64,7 +64,8 @@ def fine_changes(
     """Times curve within a cell, most where the speed changes, so a line between nodes is biased.
     A grid's spacing is taken to be too small for that to matter."""
     count, domain = len(model.heart.points), medium.domain
-    corners, hats = np.zeros((2, len(points.lat) if points else 0, 3), np.int32)
+    hats: Floats = np.zeros((len(points.lat) if points else 0, 3))
+    corners: Ints = np.zeros(hats.shape, np.int32)
     middles = corners
     if points and isinstance(domain, Mesh):
         corners, cells = points.nodes, Mesh(domain.points, domain.blocks)
