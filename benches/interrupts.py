@@ -86,7 +86,7 @@ def longest_gap(call):
     return process_time() - start, *worst
 
 
-def time_to_stop(call, after):
+def delay_of_stopping(call, after):
     start, raised = process_time(), []
 
     def interrupt(*_):
@@ -113,7 +113,7 @@ def main(words):
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 call = prepare()
                 whole, gap, place = longest_gap(call)
-                stop = time_to_stop(call, min(whole / 2, 2.0))
+                stop = delay_of_stopping(call, min(whole / 2, 2.0))
             print(f"| {name} | {whole:.1f} | {gap:.2f} | {place} | {stop:.2f} |", flush=True)
             slow |= gap + np.nan_to_num(stop) > LIMIT
     return int(slow)
