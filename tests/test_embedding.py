@@ -172,7 +172,8 @@ def run(script, folder=None, **environment):
 @on_linux
 def test_a_child_may_import_after_its_parent_used_openmp():
     script = """
-import ctypes, os, signal
+import ctypes, os, signal, warnings
+warnings.filterwarnings("ignore", ".*use of fork")  # Python's own, from 3.12
 region = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
 ctypes.CDLL("libgomp.so.1").GOMP_parallel(region, None, 2, 0)
 if os.fork() == 0:
